@@ -1,0 +1,48 @@
+package spec
+
+import (
+	"fmt"
+	"time"
+)
+
+// EnginePython runs stock Dask's scheduler and workers.
+const EnginePython = "python"
+
+// Defaults of a cluster.
+const (
+	DefaultPython                       = "python3"
+	DefaultCertificateLifetime Duration = "24h"
+)
+
+// Cluster is the stored spec of a head.
+type Cluster struct {
+	Meta
+	Name string `json:"name"`
+	Software
+	Engine              string   `json:"engine"`
+	SchedulerPort       int      `json:"scheduler_port,omitempty"`
+	CAVersion           int      `json:"ca_version"`
+	CertificateLifetime Duration `json:"certificate_lifetime"`
+	RuntimeVersion      string   `json:"runtime_version"`
+}
+
+// Validate lists all that is wrong with the spec.
+func (c *Cluster) Validate() []Fault {
+	var f faults
+	f.check("name", CheckName(c.Name))
+	if c.Python == "" {
+		f.check("python", fmt.Errorf("it is empty; name an interpreter, or leave it out for %q", DefaultPython))
+	}
+	c.validate(&f)
+	if c.Engine != EnginePython {
+		f.check("engine", fmt.Errorf("this release has no engine %q; use %q", c.Engine, EnginePython))
+	}
+	f.check("scheduler_port", checkRange(c.SchedulerPort, 0, 65535))
+	f.check("certificate_lifetime", checkDuration(c.CertificateLifetime, 15*time.Second))
+	return f
+}
+
+// Revision changes when the head must restart to follow the spec.
+func (c *Cluster) Revision() string {
+	return Digest(c.Over(Software{}), c.Engine, c.SchedulerPort, c.CAVersion, c.RuntimeVersion)
+}
