@@ -1,0 +1,174 @@
+package control
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	// rollPatience is how long a successor may queue before an old replica makes room.
+	rollPatience = 15 * time.Second
+	// rejoinGrace is how long an adopted replica is taken to be on its way back.
+	rejoinGrace = 30 * time.Second
+)
+
+// reconcile starts and drains replicas until the pool has its size, all current.
+func (s *step) reconcile(p *pool) {
+	if p.Unreadable {
+		return
+	}
+	s.recall(p)
+	s.shed(p)
+	s.roll(p)
+	s.grow(p)
+}
+
+// recall undoes drains that are no longer wanted: that is quicker than a new
+// start, and an autoscaler must not insist on one that would cost work.
+func (s *step) recall(p *pool) {
+	current, _ := p.staying()
+	short := p.Size - len(current)
+	for _, r := range p.replicas {
+		if r.exit == nil || !r.exit.cause.reversible() || r.exit.stopping() || r.exit.forced() {
+			continue
+		}
+		switch {
+		case r.exit.cause == spare && r.busy:
+			s.stay(p, r, "it has work after all")
+		case r.exit.cause == spare && r.keys > 0 && s.refuge.workers == 0:
+			s.stay(p, r, "its data has nowhere to go")
+		case r.exit.cause == spare && s.reached(r.exit.since.Add(max(p.DrainTimeout, sparePatience))):
+			s.stay(p, r, "its data could not be moved in time")
+			p.holdUntil = s.now.Add(sparePatience)
+		case short > 0 && !p.outdated(r):
+			s.stay(p, r, "it is needed again")
+		default:
+			continue
+		}
+		short--
+	}
+}
+
+// shed removes the current replicas that the pool has too many of.
+func (s *step) shed(p *pool) {
+	current, _ := p.staying()
+	staying := len(current)
+	for _, r := range cheapestFirst(current) {
+		switch {
+		case staying <= p.Size:
+			return
+		case !p.elastic() || !p.orphan && staying > p.Autoscaler.Max:
+			s.leave(p, r, unwanted, fmt.Sprintf("the pool has %d and wants %d", staying, p.Size))
+		case s.canSpare(p, r):
+			s.leave(p, r, spare, fmt.Sprintf("it is idle, and the pool has %d and wants %d", staying, p.Size))
+		default:
+			continue
+		}
+		staying--
+	}
+}
+
+// canSpare reports whether a replica can go at no cost to anyone's work.
+func (s *step) canSpare(p *pool, r *replica) bool {
+	if r.busy || len(r.workers) > 0 && !s.reached(p.holdUntil) {
+		return false
+	}
+	roomLeft := shrinkAt * float64(s.refuge.memory-r.memory)
+	return r.keys == 0 || s.refuge.workers > len(r.workers) && float64(s.heldBytes) <= roomLeft
+}
+
+// roll drains outdated replicas as their successors become ready.
+func (s *step) roll(p *pool) {
+	current, old := p.staying()
+	ready := count(current, (*replica).ready)
+	serving := len(old)
+	for _, r := range cheapestFirst(old) {
+		rejoining := r.adopted && r.Phase == Running && !s.reached(r.askedAt.Add(rejoinGrace))
+		switch {
+		case p.Size == 0 && !p.elastic():
+			s.leave(p, r, unwanted, "the pool wants none")
+		case len(r.workers) == 0 && !rejoining:
+			s.leave(p, r, replaced, "it is outdated and has no workers")
+		case ready+serving <= p.Size:
+			continue
+		case serving <= p.Size:
+			s.leave(p, r, replaced, "its successor is ready")
+		case p.elastic() && serving <= p.Autoscaler.Max:
+			// These are too many even before their successors, so the autoscaler's rules hold.
+			if !s.canSpare(p, r) {
+				continue
+			}
+			s.leave(p, r, spare, "it is idle and outdated")
+		default:
+			s.leave(p, r, unwanted, fmt.Sprintf("the pool has %d and wants %d", serving, p.Size))
+		}
+		serving--
+	}
+
+	// One old replica at a time gives way to a successor that cannot get in.
+	_, old = p.staying()
+	leaving := slices.ContainsFunc(p.replicas, func(r *replica) bool { return r.exit != nil })
+	if len(old) == 0 || leaving || ready+len(old) < p.Size || p.Backoff.Rounds > 0 {
+		return
+	}
+	for _, r := range current {
+		if r.Phase == Queued && s.reached(r.askedAt.Add(rollPatience)) {
+			s.leave(p, cheapestFirst(old)[0], replaced, fmt.Sprintf("its successor %s waits for capacity", r.Name))
+			return
+		}
+	}
+}
+
+func (s *step) grow(p *pool) {
+	if p.orphan {
+		return
+	}
+	current, old := p.staying()
+	withCause := func(causes ...cause) int {
+		return count(p.replicas, func(r *replica) bool { return r.exit != nil && slices.Contains(causes, r.exit.cause) })
+	}
+
+	// A roll runs a quarter of the pool ahead, counting old replicas that still drain.
+	shortfall := p.Size - len(current) - len(old)
+	surge := min(len(old), max(0, (p.Size+3)/4-withCause(replaced)))
+	starts := min(shortfall+surge, p.Size-len(current))
+	if p.elastic() {
+		// Only successors may pass the maximum.
+		starts = min(starts, p.Autoscaler.Max+surge-len(current)-len(old)-withCause(spare, unwanted))
+	}
+	if starts <= 0 {
+		return
+	}
+	for i := range min(starts, s.startsAllowed(p, current)) {
+		switch {
+		case p.Backoff.Rounds > 0:
+			s.start(p, fmt.Sprintf("try %d after a failed start", p.Backoff.Rounds+1))
+		case i < shortfall:
+			s.start(p, fmt.Sprintf("the pool has %d and wants %d", len(current)+len(old)+i, p.Size))
+		default:
+			s.start(p, "it succeeds an outdated replica")
+		}
+	}
+}
+
+// cheapestFirst orders replicas by what is lost with them: queued ones first,
+// the newest of equals before those that have waited longer.
+func cheapestFirst(replicas []*replica) []*replica {
+	rank := func(r *replica) int {
+		switch {
+		case r.Phase == Queued:
+			return 0
+		case r.busy:
+			return 3
+		case !r.ready():
+			return 1
+		default:
+			return 2
+		}
+	}
+	return slices.SortedStableFunc(slices.Values(replicas), func(a, b *replica) int {
+		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.bytes, b.bytes), a.keys-b.keys, b.askedAt.Compare(a.askedAt))
+	})
+}

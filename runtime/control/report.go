@@ -1,0 +1,127 @@
+package control
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+)
+
+func (s *step) problem(severity spec.Severity, problem spec.Problem) {
+	s.out.Problems = append(s.out.Problems, problem.As(severity))
+}
+
+// report describes each pool, and explains each one that is short.
+func (s *step) report() {
+	for _, p := range s.pools {
+		status := s.describe(p)
+		if p.orphan && len(p.replicas) == 0 {
+			continue
+		}
+		s.out.Pools = append(s.out.Pools, status)
+		s.explain(p)
+	}
+	if len(s.out.Pools) == 0 {
+		s.problem(spec.Warning, spec.Problem{Code: spec.NoPools, Message: "the cluster has no pool, so it will never have a worker"})
+	}
+
+	earlier := s.problemSince
+	s.problemSince = map[string]time.Time{}
+	for i := range s.out.Problems {
+		problem := &s.out.Problems[i]
+		problem.Since = cmp.Or(earlier[problem.Summary()], s.now)
+		s.problemSince[problem.Summary()] = problem.Since
+	}
+}
+
+func (p *pool) sizing() string {
+	switch {
+	case p.Deleting || p.orphan:
+		return "deleting"
+	case p.elastic():
+		return "autoscaled"
+	case p.Replicas != nil:
+		return "fixed"
+	default:
+		return "kept"
+	}
+}
+
+func (s *step) describe(p *pool) spec.PoolStatus {
+	status := spec.PoolStatus{Name: p.Name, Sizing: p.sizing(), Desired: p.Size}
+	for _, r := range p.replicas {
+		row := spec.ReplicaStatus{Name: r.Name, Workers: len(r.workers), Outdated: p.outdated(r)}
+		switch {
+		case r.exit != nil:
+			row.State, row.Reason = spec.Draining, r.exit.reason
+			status.Draining++
+		case r.Phase == Queued:
+			row.State, row.Reason = spec.Pending, r.Reason
+			status.Pending++
+		case r.ready():
+			row.State = spec.Ready
+			status.Ready++
+		default:
+			row.State = spec.Starting
+			status.Starting++
+		}
+		if row.Outdated {
+			status.Outdated++
+		}
+		if row.State != r.state {
+			r.state, r.stateSince = row.State, s.now
+		}
+		row.Since = r.stateSince
+		status.Replicas = append(status.Replicas, row)
+		for _, w := range r.workers {
+			status.Add(w.WorkerStatus)
+		}
+	}
+	return status
+}
+
+func (s *step) explain(p *pool) {
+	current, _ := p.staying()
+	ready := count(current, (*replica).ready)
+	short := fmt.Sprintf("%d of %s ready", ready, spec.Count(p.Size, "replica"))
+	first := func(match func(*replica) bool) *replica {
+		if i := slices.IndexFunc(current, match); i >= 0 {
+			return current[i]
+		}
+		return nil
+	}
+	crashing := first(func(r *replica) bool { return r.Failure != nil })
+	queued := first(func(r *replica) bool { return r.Phase == Queued && r.Reason != "" })
+
+	severity, problem := spec.Waiting, spec.Problem{}
+	switch {
+	case p.Unreadable || p.Deleting:
+		return
+	case p.orphan:
+		severity, problem = spec.Warning, spec.Problem{
+			Code: spec.SpecMissing, Message: "the pool has replicas but no stored spec; they go once they are idle and their data has moved",
+		}
+	case p.Size == 0 && !p.elastic():
+		severity, problem = spec.Warning, spec.Problem{
+			Code: spec.PoolSizeZero, Message: "the pool has size 0 and no autoscaler, so it will never have a worker",
+		}
+	case crashing != nil:
+		severity, problem = spec.Failure, crashing.own(*crashing.Failure)
+	case ready >= p.Size:
+		return
+	case p.Backoff.Last != nil:
+		severity, problem = spec.Warning, *p.Backoff.Last
+		if p.failing() {
+			severity = spec.Failure
+		}
+		problem.Message = short + ": " + problem.Message
+	case queued != nil:
+		problem = spec.Problem{Code: spec.ReplicasPending, Replica: queued.Name, Message: short + "; the backend says: " + queued.Reason}
+	default:
+		problem = spec.Problem{Code: spec.ReplicasStarting, Message: short + "; the others are on their way"}
+	}
+	problem.Pool = p.Name
+	s.problem(severity, problem)
+}
