@@ -72,8 +72,8 @@ func (b *Backoff) succeed() { b.Rounds, b.NextTry, b.Last = 0, time.Time{}, nil 
 
 func (b *Backoff) permanent() bool { return b.Last != nil && spec.Advices[b.Last.Code].Permanent }
 
-// failing means that starts fail and no earlier one may yet prove otherwise.
-func (p *pool) failing() bool {
+// startsFail reports whether starts fail and no earlier one may yet prove otherwise.
+func (p *pool) startsFail() bool {
 	if p.Backoff.permanent() {
 		return true
 	}

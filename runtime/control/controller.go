@@ -30,6 +30,11 @@ type poolMemory struct {
 	wanted   int
 	// holdUntil delays scale-down after one that had to be undone.
 	holdUntil time.Time
+	// mayGiveWay lets a roll drain one old replica of a pool that is already
+	// short. An apply grants that, and so does each successor that gets in.
+	mayGiveWay bool
+	// lastRead stands in for a spec that cannot be read.
+	lastRead Pool
 }
 
 type replicaMemory struct {
@@ -43,8 +48,10 @@ type replicaMemory struct {
 	unreadySince time.Time
 	// failedIn is the pool's attempt when its workers began to die in a loop.
 	failedIn string
-	mourned  bool
-	exit     *exit
+	// inUse is whether it had tasks or data at the last step.
+	inUse   bool
+	mourned bool
+	exit    *exit
 
 	state      spec.ReplicaState
 	stateSince time.Time
@@ -85,11 +92,9 @@ func (c *Controller) Step(in Input) Output {
 		}
 	}
 	s.apportionDemand()
-	for _, p := range s.pools {
-		if p.elastic() {
-			s.sizeByDemand(p)
-			s.reconcile(p)
-		}
+	for _, p := range s.elasticPools() {
+		s.sizeByDemand(p)
+		s.reconcile(p)
 	}
 
 	s.advanceExits()
@@ -109,10 +114,13 @@ type step struct {
 		workers int
 		memory  int64
 	}
-	// heldKeys and heldBytes are all the data in the cluster.
-	heldKeys  int
+	// heldBytes is all the data in the cluster.
 	heldBytes int64
-	out       Output
+	// movingKeys are on draining replicas, and count on the refuge.
+	movingKeys int
+	// handStarted is whether any worker belongs to no replica.
+	handStarted bool
+	out         Output
 }
 
 type pool struct {
@@ -122,6 +130,9 @@ type pool struct {
 	orphan   bool
 	replicas []*replica
 	ended    []*replica
+	// present counts the replicas that were staying as the step began.
+	present int
+	failing bool
 	// share is the demand that falls to this pool, in replicas.
 	share float64
 	tasks int

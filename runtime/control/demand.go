@@ -60,6 +60,8 @@ func (p *pool) reach() int {
 	switch {
 	case p.orphan:
 		return 0
+	case p.Unreadable:
+		return p.present
 	case p.elastic():
 		return p.Autoscaler.Max
 	default:
@@ -76,7 +78,7 @@ func (s *step) poolsFor(needs map[string]float64) []*pool {
 	for _, p := range s.pools {
 		if p.reach() > 0 && p.slots(needs) > 0 {
 			able = append(able, p)
-			if !p.failing() {
+			if !p.failing {
 				fewest = min(fewest, len(p.Resources))
 			}
 		}
@@ -101,7 +103,7 @@ func spread(demand Demand, pools []*pool) {
 			return
 		}
 		p.share += taken
-		if !p.failing() {
+		if !p.failing {
 			threads -= taken * slots
 		}
 	}
@@ -110,7 +112,7 @@ func spread(demand Demand, pools []*pool) {
 		if p.elastic() {
 			fill(p, p.Autoscaler.Min)
 		} else {
-			fill(p, p.Size)
+			fill(p, p.reach())
 		}
 	}
 	for _, p := range pools {
@@ -130,7 +132,7 @@ func (s *step) shelterData() {
 			return r.keys > 0 && r.exit != nil && r.exit.cause != spare
 		})
 		switch {
-		case p.reach() == 0 || p.failing():
+		case p.reach() == 0 || p.failing:
 		case !p.elastic() || p.share > 0 || p.Autoscaler.Min > 0:
 			return
 		case host == nil || p.Size > 0:
@@ -143,12 +145,8 @@ func (s *step) shelterData() {
 }
 
 func (s *step) unserved(demand Demand) {
-	for _, w := range s.load.Workers {
-		if w.Replica == "" {
-			return // a worker that was started by hand may have what these tasks need
-		}
-	}
-	if s.load.Waiting == 0 {
+	// A worker that was started by hand may have what these tasks need.
+	if s.handStarted || s.load.Waiting == 0 {
 		return
 	}
 	work := spec.Count(demand.Tasks, "task")
@@ -159,6 +157,8 @@ func (s *step) unserved(demand Demand) {
 	for _, p := range s.pools {
 		offer := fmt.Sprintf("%s has %s", p.Name, formatResources(p.Resources))
 		switch {
+		case p.orphan || p.Unreadable:
+			offer = p.Name + " has no readable spec"
 		case p.reach() == 0:
 			offer = p.Name + " has size 0"
 		case len(p.Resources) == 0:

@@ -17,8 +17,6 @@ const (
 	evicted
 )
 
-func (c cause) reversible() bool { return c == spare || c == unwanted }
-
 const (
 	// sparePatience is the least time that an idle replica gets to move its data.
 	sparePatience = time.Minute
@@ -40,10 +38,15 @@ type exit struct {
 func (e *exit) forced() bool   { return !e.forcedAt.IsZero() }
 func (e *exit) stopping() bool { return !e.stoppedAt.IsZero() }
 
+func (e *exit) undoable() bool {
+	return (e.cause == spare || e.cause == unwanted) && !e.forced() && !e.stopping()
+}
+
 func (s *step) leave(p *pool, r *replica, why cause, reason string) {
 	if r.exit == nil {
 		s.refuge.workers -= len(r.workers)
 		s.refuge.memory -= r.memory
+		s.movingKeys += r.keys
 		r.exit = &exit{since: s.now}
 	}
 	r.exit.cause, r.exit.reason = why, reason
@@ -53,13 +56,14 @@ func (s *step) leave(p *pool, r *replica, why cause, reason string) {
 func (s *step) stay(p *pool, r *replica, reason string) {
 	s.refuge.workers += len(r.workers)
 	s.refuge.memory += r.memory
+	s.movingKeys -= r.keys
 	r.exit = nil
 	s.decide(p, r.Name, "keep", "%s", reason)
 }
 
 func (s *step) advanceExits() {
 	nowhereToGo := s.refuge.workers == 0 && !slices.ContainsFunc(s.pools, func(p *pool) bool {
-		return p.reach() > 0 && !p.failing()
+		return p.reach() > 0 && !p.failing
 	})
 	for _, p := range s.pools {
 		for _, r := range p.replicas {

@@ -12,6 +12,7 @@ import (
 func (s *step) reviewHealth(p *pool) {
 	if !p.Unreadable && !p.orphan && p.Backoff.Attempt != p.Attempt {
 		p.Backoff = Backoff{Attempt: p.Attempt}
+		p.mayGiveWay = true
 		for _, r := range p.replicas {
 			r.round = 0
 		}
@@ -27,10 +28,12 @@ func (s *step) reviewHealth(p *pool) {
 	for _, r := range p.replicas {
 		s.noteDeaths(r)
 		s.noteReadiness(p, r)
-		if r.Evicted && (r.exit == nil || r.exit.cause.reversible()) {
+		if r.Evicted && (r.exit == nil || r.exit.undoable()) {
 			s.leave(p, r, evicted, "it was told to end")
 		}
+		r.inUse = r.busy || r.keys > 0
 	}
+	p.failing = p.startsFail()
 }
 
 func (s *step) noteDeaths(r *replica) {
@@ -64,6 +67,7 @@ func (s *step) noteReadiness(p *pool, r *replica) {
 			r.readyAt = s.now
 			if !p.outdated(r) {
 				p.Backoff.succeed()
+				p.mayGiveWay = true
 			}
 		} else if p.Backoff.ShortLives > 0 && !r.askedAt.Before(p.Backoff.LastShortLife) && s.reached(r.readyAt.Add(shortLife)) {
 			p.Backoff.ShortLives = 0
@@ -84,14 +88,17 @@ func (s *step) noteReadiness(p *pool, r *replica) {
 	s.leave(p, r, evicted, "it was not ready within start_timeout")
 }
 
-// mourn explains a replica's end, unless it was asked for.
+// mourn explains a replica's end, unless it was asked for and cost nothing.
 func (s *step) mourn(p *pool, r *replica) {
-	if r.exit != nil && r.exit.stopping() || r.Evicted {
+	if r.exit != nil && r.exit.stopping() || r.Evicted && !r.inUse {
 		s.decide(p, r.Name, "gone", "%s", r.Reason)
 		return
 	}
 	problem := spec.Problem{Code: spec.ReplicaLost, Message: fmt.Sprintf("replica %s ended: %s", r.Name, r.Reason)}
 	switch {
+	case r.Evicted:
+		problem.Message = fmt.Sprintf("replica %s ended before it had drained: %s", r.Name, r.Reason)
+		s.incident(r.own(problem))
 	case r.Failure != nil:
 		s.failStart(p, r, *r.Failure)
 	case r.readyAt.IsZero() && !r.adopted && r.exit == nil:

@@ -10,44 +10,48 @@ import (
 const (
 	// rollPatience is how long a successor may queue before an old replica makes room.
 	rollPatience = 15 * time.Second
-	// rejoinGrace is how long an adopted replica is taken to be on its way back.
+	// rejoinGrace is how long a replica that lost its workers is taken to be on its way back.
 	rejoinGrace = 30 * time.Second
 )
 
 // reconcile starts and drains replicas until the pool has its size, all current.
 func (s *step) reconcile(p *pool) {
+	s.recallCostly(p)
 	if p.Unreadable {
 		return
 	}
-	s.recall(p)
+	s.recallNeeded(p)
 	s.shed(p)
 	s.roll(p)
 	s.grow(p)
+	s.giveWay(p)
 }
 
-// recall undoes drains that are no longer wanted: that is quicker than a new
-// start, and an autoscaler must not insist on one that would cost work.
-func (s *step) recall(p *pool) {
+// recallCostly undoes an autoscaler's drains that would cost work or data.
+func (s *step) recallCostly(p *pool) {
+	for _, r := range p.replicas {
+		switch {
+		case r.exit == nil || r.exit.cause != spare || !r.exit.undoable():
+		case r.busy:
+			s.stay(p, r, "it has work after all")
+		case r.keys > 0 && s.refuge.workers == 0:
+			s.stay(p, r, "its data has nowhere to go")
+		case s.reached(r.exit.since.Add(max(p.DrainTimeout, sparePatience))):
+			s.stay(p, r, "its data could not be moved in time")
+			p.holdUntil = s.now.Add(sparePatience)
+		}
+	}
+}
+
+// recallNeeded undoes drains in a pool that is short: that is quicker than a new start.
+func (s *step) recallNeeded(p *pool) {
 	current, _ := p.staying()
 	short := p.Size - len(current)
 	for _, r := range p.replicas {
-		if r.exit == nil || !r.exit.cause.reversible() || r.exit.stopping() || r.exit.forced() {
-			continue
-		}
-		switch {
-		case r.exit.cause == spare && r.busy:
-			s.stay(p, r, "it has work after all")
-		case r.exit.cause == spare && r.keys > 0 && s.refuge.workers == 0:
-			s.stay(p, r, "its data has nowhere to go")
-		case r.exit.cause == spare && s.reached(r.exit.since.Add(max(p.DrainTimeout, sparePatience))):
-			s.stay(p, r, "its data could not be moved in time")
-			p.holdUntil = s.now.Add(sparePatience)
-		case short > 0 && !p.outdated(r):
+		if short > 0 && r.exit != nil && r.exit.undoable() && !p.outdated(r) {
 			s.stay(p, r, "it is needed again")
-		default:
-			continue
+			short--
 		}
-		short--
 	}
 }
 
@@ -55,6 +59,9 @@ func (s *step) recall(p *pool) {
 func (s *step) shed(p *pool) {
 	current, _ := p.staying()
 	staying := len(current)
+	if staying <= p.Size {
+		return
+	}
 	for _, r := range cheapestFirst(current) {
 		switch {
 		case staying <= p.Size:
@@ -72,11 +79,14 @@ func (s *step) shed(p *pool) {
 
 // canSpare reports whether a replica can go at no cost to anyone's work.
 func (s *step) canSpare(p *pool, r *replica) bool {
-	if r.busy || len(r.workers) > 0 && !s.reached(p.holdUntil) {
+	if len(r.workers) == 0 {
+		return true
+	}
+	if r.busy || !s.reached(p.holdUntil) {
 		return false
 	}
 	roomLeft := shrinkAt * float64(s.refuge.memory-r.memory)
-	return r.keys == 0 || s.refuge.workers > len(r.workers) && float64(s.heldBytes) <= roomLeft
+	return r.keys+s.movingKeys == 0 || s.refuge.workers > len(r.workers) && float64(s.heldBytes) <= roomLeft
 }
 
 // roll drains outdated replicas as their successors become ready.
@@ -85,11 +95,10 @@ func (s *step) roll(p *pool) {
 	ready := count(current, (*replica).ready)
 	serving := len(old)
 	for _, r := range cheapestFirst(old) {
-		rejoining := r.adopted && r.Phase == Running && !s.reached(r.askedAt.Add(rejoinGrace))
 		switch {
 		case p.Size == 0 && !p.elastic():
 			s.leave(p, r, unwanted, "the pool wants none")
-		case len(r.workers) == 0 && !rejoining:
+		case len(r.workers) == 0 && !s.rejoining(r):
 			s.leave(p, r, replaced, "it is outdated and has no workers")
 		case ready+serving <= p.Size:
 			continue
@@ -106,16 +115,28 @@ func (s *step) roll(p *pool) {
 		}
 		serving--
 	}
+}
 
-	// One old replica at a time gives way to a successor that cannot get in.
-	_, old = p.staying()
-	leaving := slices.ContainsFunc(p.replicas, func(r *replica) bool { return r.exit != nil })
-	if len(old) == 0 || leaving || ready+len(old) < p.Size || p.Backoff.Rounds > 0 {
+// rejoining reports whether a replica with no workers should soon have them
+// back, as after a restart of the head or of its workers.
+func (s *step) rejoining(r *replica) bool {
+	hadWorkers := r.adopted || !r.readyAt.IsZero()
+	return r.Phase == Running && r.Failure == nil && hadWorkers && !s.reached(r.unreadySince.Add(rejoinGrace))
+}
+
+// giveWay drains one old replica at a time for a successor that cannot get in.
+// A revision that never fits thus costs one replica, not the pool.
+func (s *step) giveWay(p *pool) {
+	current, old := p.staying()
+	leaving := len(current)+len(old) < len(p.replicas)
+	short := count(current, (*replica).ready)+len(old) < p.Size
+	if len(old) == 0 || leaving || p.failing || short && !p.mayGiveWay {
 		return
 	}
 	for _, r := range current {
 		if r.Phase == Queued && s.reached(r.askedAt.Add(rollPatience)) {
 			s.leave(p, cheapestFirst(old)[0], replaced, fmt.Sprintf("its successor %s waits for capacity", r.Name))
+			p.mayGiveWay = false
 			return
 		}
 	}
@@ -131,7 +152,8 @@ func (s *step) grow(p *pool) {
 	}
 
 	// A roll runs a quarter of the pool ahead, counting old replicas that still drain.
-	shortfall := p.Size - len(current) - len(old)
+	// Old ones beyond its size take no successor's place: their data may be waiting for one.
+	shortfall := p.Size - len(current) - min(len(old), p.Size)
 	surge := min(len(old), max(0, (p.Size+3)/4-withCause(replaced)))
 	starts := min(shortfall+surge, p.Size-len(current))
 	if p.elastic() {
@@ -144,7 +166,7 @@ func (s *step) grow(p *pool) {
 	for i := range min(starts, s.startsAllowed(p, current)) {
 		switch {
 		case p.Backoff.Rounds > 0:
-			s.start(p, fmt.Sprintf("try %d after a failed start", p.Backoff.Rounds+1))
+			s.start(p, "it is one more try after a failed start")
 		case i < shortfall:
 			s.start(p, fmt.Sprintf("the pool has %d and wants %d", len(current)+len(old)+i, p.Size))
 		default:

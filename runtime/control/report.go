@@ -83,9 +83,12 @@ func (s *step) describe(p *pool) spec.PoolStatus {
 }
 
 func (s *step) explain(p *pool) {
-	current, _ := p.staying()
+	current, old := p.staying()
 	ready := count(current, (*replica).ready)
 	short := fmt.Sprintf("%d of %s ready", ready, spec.Count(p.Size, "replica"))
+	if len(old) > 0 {
+		short = fmt.Sprintf("%d of %s ready, beside %d outdated", ready, spec.Count(p.Size, "new replica"), len(old))
+	}
 	first := func(match func(*replica) bool) *replica {
 		if i := slices.IndexFunc(current, match); i >= 0 {
 			return current[i]
@@ -113,14 +116,14 @@ func (s *step) explain(p *pool) {
 		return
 	case p.Backoff.Last != nil:
 		severity, problem = spec.Warning, *p.Backoff.Last
-		if p.failing() {
+		if p.failing {
 			severity = spec.Failure
 		}
 		problem.Message = short + ": " + problem.Message
 	case queued != nil:
 		problem = spec.Problem{Code: spec.ReplicasPending, Replica: queued.Name, Message: short + "; the backend says: " + queued.Reason}
 	default:
-		problem = spec.Problem{Code: spec.ReplicasStarting, Message: short + "; the others are on their way"}
+		problem = spec.Problem{Code: spec.ReplicasStarting, Message: short + "; more are on their way"}
 	}
 	problem.Pool = p.Name
 	s.problem(severity, problem)

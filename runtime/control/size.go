@@ -1,8 +1,10 @@
 package control
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/spec"
@@ -34,6 +36,23 @@ func (s *step) sizeByHand(p *pool) {
 	}
 }
 
+// elasticPools are in the order in which they may shrink, which leaves data
+// where it is if it can, and otherwise with the plainest pool.
+func (s *step) elasticPools() []*pool {
+	var empty, holding []*pool
+	for _, p := range s.pools {
+		switch {
+		case !p.elastic():
+		case slices.ContainsFunc(p.replicas, func(r *replica) bool { return r.keys > 0 }):
+			holding = append(holding, p)
+		default:
+			empty = append(empty, p)
+		}
+	}
+	slices.SortStableFunc(holding, func(a, b *pool) int { return cmp.Compare(len(b.Resources), len(a.Resources)) })
+	return append(empty, holding...)
+}
+
 func (s *step) sizeByDemand(p *pool) {
 	// An orphan gives up its replicas as an autoscaler would, so that a spec
 	// that was deleted by mistake costs no work.
@@ -54,8 +73,8 @@ func (s *step) sizeByDemand(p *pool) {
 			size, reason = n, why
 		}
 	}
-	keep(p.busyReplicas(), "its replicas are busy")
-	keep(s.replicasForData(p), "its data has no room elsewhere")
+	keep(p.busyReplicas(), "it keeps those that are busy")
+	keep(s.replicasForData(p), "it keeps those that the data needs")
 	if size < p.Size && !s.reached(p.holdUntil) {
 		keep(p.Size, "a scale-down was undone just now")
 	}
@@ -86,9 +105,7 @@ func (p *pool) need() (int, string) {
 	if n := int(math.Ceil(float64(bytes) / (growAt * float64(p.Memory)))); n > max(need, 1) {
 		need, reason = n, fmt.Sprintf("it holds %s of data", spec.FormatBytes(bytes))
 	}
-	// Tasks that came and went between two observations still show a pool in use.
-	inUse := max(p.busyReplicas(), min(1, count(p.replicas, func(r *replica) bool { return r.active })))
-	if n := min(inUse, p.Size); n > need {
+	if n := min(p.busyReplicas(), p.Size); n > need {
 		need, reason = n, "its replicas are in use"
 	}
 	return need, reason
@@ -104,6 +121,11 @@ func (s *step) recentPeak(p *pool, need int, reason string) (int, string) {
 		p.wantedAt[p.wanted] = s.now
 	}
 	p.wanted = need
+	// Tasks that came and went between two observations are a need that is
+	// already over. No later step would say so, since nothing more happens.
+	if p.Size > 0 && slices.ContainsFunc(p.replicas, func(r *replica) bool { return r.active }) {
+		p.wantedAt[1] = s.now
+	}
 
 	peak := need
 	for size, at := range p.wantedAt {
@@ -119,14 +141,13 @@ func (s *step) recentPeak(p *pool, need int, reason string) (int, string) {
 	return peak, reason
 }
 
-// replicasForData is how many replicas must stay for the pool's data to have a home.
+// replicasForData is how many replicas must stay as a home for the pool's data,
+// and for any that is on the move.
 func (s *step) replicasForData(p *pool) int {
-	keys, otherWorkers, otherMemory, each := 0, s.refuge.workers, s.refuge.memory, p.Memory
+	keys, otherWorkers, otherMemory, each := s.movingKeys, s.refuge.workers, s.refuge.memory, p.Memory
 	for _, r := range p.replicas {
-		if r.exit == nil || r.exit.cause == spare {
-			keys += r.keys
-		}
 		if r.exit == nil {
+			keys += r.keys
 			otherWorkers -= len(r.workers)
 			otherMemory -= r.memory
 		}

@@ -12,36 +12,39 @@ func (c *Controller) survey(in Input) *step {
 	s := &step{Controller: c, now: in.Now, load: in.Load, out: Output{Orders: map[string]Order{}}}
 
 	pools := map[string]*pool{}
+	var unsized []*pool
 	addPool := func(given Pool) *pool {
-		if c.pools[given.Name] == nil {
-			c.pools[given.Name] = &poolMemory{}
-		}
 		p := &pool{Pool: given, poolMemory: c.pools[given.Name]}
+		if p.poolMemory == nil {
+			p.poolMemory = &poolMemory{}
+			c.pools[p.Name] = p.poolMemory
+			unsized = append(unsized, p)
+		}
 		pools[p.Name] = p
 		s.pools = append(s.pools, p)
 		return p
 	}
 	for _, given := range in.Pools {
-		addPool(given)
+		addPool(given).readSpec()
 	}
 
 	replicas := map[string]*replica{}
 	for _, listed := range slices.Concat(in.Replicas, c.vanished(in.Replicas)) {
 		p := pools[listed.Pool]
 		if p == nil {
-			p = addPool(Pool{Name: listed.Pool, DrainTimeout: spec.DefaultDrainTimeout.Value()})
+			p = addPool(unknownSpec(listed.Pool))
 			p.orphan = true
 		}
 		if c.replicas[listed.Name] == nil {
 			c.replicas[listed.Name] = &replicaMemory{pool: p.Name, revision: listed.Revision, askedAt: s.now, adopted: true}
 		}
 		r := &replica{Replica: listed, replicaMemory: c.replicas[listed.Name]}
-		if r.Phase == Ended {
-			p.ended = append(p.ended, r)
-		} else {
-			p.replicas = append(p.replicas, r)
-		}
+		p.add(r)
 		replicas[r.Name] = r
+	}
+	// Saved may have been lost, and that must not empty a pool that keeps its size.
+	for _, p := range unsized {
+		p.Size = p.present
 	}
 	maps.DeleteFunc(c.pools, func(name string, _ *poolMemory) bool { return pools[name] == nil })
 
@@ -49,6 +52,37 @@ func (c *Controller) survey(in Input) *step {
 		s.countWorker(w, replicas[w.Replica])
 	}
 	return s
+}
+
+func unknownSpec(pool string) Pool {
+	return Pool{Name: pool, DrainTimeout: spec.DefaultDrainTimeout.Value()}
+}
+
+// readSpec trusts no field of an unreadable spec: a zero DrainTimeout, for one,
+// would force every drain under way.
+func (p *pool) readSpec() {
+	if !p.Unreadable {
+		p.lastRead = p.Pool
+		return
+	}
+	if p.lastRead.Name == "" {
+		p.lastRead = unknownSpec(p.Name)
+	}
+	p.Pool = p.lastRead
+	p.Unreadable = true
+}
+
+func (p *pool) add(r *replica) {
+	if r.Phase == Ended {
+		p.ended = append(p.ended, r)
+		return
+	}
+	p.replicas = append(p.replicas, r)
+	// A backend may list again a replica that it had left out.
+	r.mourned = false
+	if r.exit == nil && !r.Evicted {
+		p.present++
+	}
 }
 
 // vanished stands in for the replicas that the backend no longer lists.
@@ -72,11 +106,15 @@ func (c *Controller) vanished(listed []Replica) []Replica {
 
 // countWorker adds a worker to its replica, which is nil if someone started it by hand.
 func (s *step) countWorker(w Worker, r *replica) {
-	s.heldKeys += w.Keys
 	s.heldBytes += w.Bytes
-	if r == nil && w.Replica == "" || r != nil && r.Phase != Ended && r.exit == nil {
+	s.handStarted = s.handStarted || w.Replica == ""
+	live := r != nil && r.Phase != Ended
+	switch {
+	case w.Replica == "" || live && r.exit == nil:
 		s.refuge.workers++
 		s.refuge.memory += w.MemoryLimit
+	case live:
+		s.movingKeys += w.Keys
 	}
 	if r != nil {
 		r.workers = append(r.workers, w)
