@@ -114,8 +114,8 @@ type step struct {
 		workers int
 		memory  int64
 	}
-	// heldBytes is all the data in the cluster.
-	heldBytes int64
+	// heldBytes and allMemory are those of the whole cluster.
+	heldBytes, allMemory int64
 	// movingKeys are on draining replicas, and count on the refuge.
 	movingKeys int
 	// handStarted is whether any worker belongs to no replica.

@@ -29,7 +29,7 @@ type Pool struct {
 	Replicas   *int
 	Autoscaler *Autoscaler
 	Deleting   bool
-	// Unreadable pools are left exactly as they are.
+	// Unreadable pools are left exactly as they are, and need only a Name.
 	Unreadable bool
 
 	Processes int
@@ -98,7 +98,7 @@ type Worker struct {
 	spec.WorkerStatus
 	// Busy means that it has tasks, actors or a part in a shuffle.
 	Busy bool `json:"busy"`
-	// Active means that it had a task at any time since the last observation.
+	// Active means that it had a task at any time since the last step.
 	Active bool `json:"active"`
 	// Keys and Bytes are the results that it holds, spilled ones too.
 	Keys  int   `json:"keys"`

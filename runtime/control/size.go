@@ -60,14 +60,12 @@ func (s *step) sizeByDemand(p *pool) {
 	size, reason := 0, "its spec is gone"
 	if !p.orphan {
 		policy = *p.Autoscaler
-		size, reason = p.need()
+		size, reason = s.need(p)
 		size, reason = s.recentPeak(p, min(size, policy.Max), reason)
 	}
 
 	// What the pool has may be kept for these reasons, but they never grow it.
-	have := max(p.Size, count(p.replicas, func(r *replica) bool {
-		return r.ready() && !p.outdated(r) && (r.exit == nil || r.exit.cause == spare)
-	}))
+	have := p.atHand()
 	keep := func(n int, why string) {
 		if n = min(n, have); n > size {
 			size, reason = n, why
@@ -88,12 +86,27 @@ func (s *step) sizeByDemand(p *pool) {
 	s.resize(p, size, reason)
 }
 
+// atDiscretion replicas are the autoscaler's to keep: no one else has sent them away.
+func (r *replica) atDiscretion() bool { return r.exit == nil || r.exit.cause == spare }
+
+// atHand is the size that a pool can keep without asking for more.
+func (p *pool) atHand() int {
+	ready := func(outdated bool) int {
+		return count(p.replicas, func(r *replica) bool { return r.ready() && r.atDiscretion() && p.outdated(r) == outdated })
+	}
+	if p.orphan {
+		return ready(false) // it can neither start a replica nor time one out
+	}
+	// An old replica and its successor count as one.
+	return max(p.Size, ready(false), ready(true))
+}
+
 func (p *pool) busyReplicas() int {
-	return count(p.replicas, func(r *replica) bool { return r.busy && (r.exit == nil || r.exit.cause == spare) })
+	return count(p.replicas, func(r *replica) bool { return r.busy && r.atDiscretion() })
 }
 
 // need is how many replicas the pool's work and data call for right now.
-func (p *pool) need() (int, string) {
+func (s *step) need(p *pool) (int, string) {
 	need, reason := int(math.Ceil(p.share-epsilon)), spec.Count(p.tasks, "task")+" to run"
 	if need > 0 && p.tasks == 0 {
 		reason = "data on draining replicas needs a place"
@@ -102,8 +115,13 @@ func (p *pool) need() (int, string) {
 	for _, r := range p.replicas {
 		bytes += r.bytes
 	}
-	if n := int(math.Ceil(float64(bytes) / (growAt * float64(p.Memory)))); n > max(need, 1) {
-		need, reason = n, fmt.Sprintf("it holds %s of data", spec.FormatBytes(bytes))
+	forData := int(math.Ceil(float64(bytes) / (growAt * float64(p.Memory))))
+	if p.tasks == 0 && float64(s.heldBytes) <= growAt*float64(s.allMemory) {
+		// A scale-down may have crowded this pool. To grow now would only undo it.
+		forData = min(forData, p.Size)
+	}
+	if forData > max(need, 1) {
+		need, reason = forData, fmt.Sprintf("it holds %s of data", spec.FormatBytes(bytes))
 	}
 	if n := min(p.busyReplicas(), p.Size); n > need {
 		need, reason = n, "its replicas are in use"

@@ -107,6 +107,7 @@ func (c *Controller) vanished(listed []Replica) []Replica {
 // countWorker adds a worker to its replica, which is nil if someone started it by hand.
 func (s *step) countWorker(w Worker, r *replica) {
 	s.heldBytes += w.Bytes
+	s.allMemory += w.MemoryLimit
 	s.handStarted = s.handStarted || w.Replica == ""
 	live := r != nil && r.Phase != Ended
 	switch {
