@@ -2,6 +2,7 @@ package spec
 
 import (
 	"fmt"
+	"regexp"
 	"time"
 )
 
@@ -13,6 +14,8 @@ const (
 	DefaultPython                       = "python3"
 	DefaultCertificateLifetime Duration = "24h"
 )
+
+var versionPattern = regexp.MustCompile(`^\d+\.\d+\.\d+([-+][0-9A-Za-z.+-]+)?$`)
 
 // Cluster is the stored spec of a head.
 type Cluster struct {
@@ -39,6 +42,9 @@ func (c *Cluster) Validate() []Fault {
 	}
 	f.check("scheduler_port", checkRange(c.SchedulerPort, 0, 65535))
 	f.check("certificate_lifetime", checkDuration(c.CertificateLifetime, 15*time.Second))
+	if !versionPattern.MatchString(c.RuntimeVersion) {
+		f.check("runtime_version", fmt.Errorf(`%q is not a version; write it like "0.1.0", or leave it out`, c.RuntimeVersion))
+	}
 	return f
 }
 

@@ -15,7 +15,10 @@ const (
 	ClusterMissing   Code = "cluster_missing"
 	HeadDead         Code = "head_dead"
 	SchedulerFailed  Code = "scheduler_failed"
+	PortUnavailable  Code = "port_unavailable"
+	BackendFailing   Code = "backend_failing"
 	SpecDamaged      Code = "spec_damaged"
+	SpecTooNew       Code = "spec_too_new"
 	SpecMissing      Code = "spec_missing"
 	NoPools          Code = "no_pools"
 	PoolSizeZero     Code = "pool_size_zero"
@@ -23,6 +26,7 @@ const (
 	NoWorkerForWork  Code = "no_worker_for_work"
 	ReplicasPending  Code = "replicas_pending"
 	ReplicasStarting Code = "replicas_starting"
+	ReplicasChanging Code = "replicas_changing"
 	LaunchRefused    Code = "launch_refused"
 	ReplicaFailed    Code = "replica_failed"
 	ReplicaLost      Code = "replica_lost"
@@ -49,7 +53,10 @@ var Advices = map[Code]Advice{
 	ClusterMissing:   {Mend: "Run terraform apply to create it again."},
 	HeadDead:         {Mend: "Run terraform apply to start it again; daskctl logs shows why it ended."},
 	SchedulerFailed:  {Mend: "Read the log tail, and check the cluster's env and config."},
+	PortUnavailable:  {Permanent: true, Mend: "Set another scheduler_port, or leave it out for a free one."},
+	BackendFailing:   {Mend: "Mend the cause; the head keeps trying."},
 	SpecDamaged:      {Mend: "Restore the stored spec, or delete it and run terraform apply to write it again."},
+	SpecTooNew:       {Mend: "Upgrade the provider, and set the cluster's runtime_version to the provider's version."},
 	SpecMissing:      {Mend: "Run terraform apply to write it again."},
 	NoPools:          {Mend: "Add a dask_worker_pool."},
 	PoolSizeZero:     {Mend: "Set replicas above 0, or add a dask_autoscaler."},
@@ -57,6 +64,7 @@ var Advices = map[Code]Advice{
 	NoWorkerForWork:  {Mend: "Name workers that exist, or pass allow_other_workers=True."},
 	ReplicasPending:  {Mend: "Wait for capacity, or ask for fewer or smaller replicas."},
 	ReplicasStarting: {Mend: "Wait; if this lasts, daskctl logs shows what they are doing."},
+	ReplicasChanging: {Mend: "The head goes on with it; daskctl status shows how far it is."},
 	LaunchRefused:    {Permanent: true, Mend: "Change the pool so that the backend accepts it."},
 	ReplicaFailed:    {Mend: "Read the log tail, mend the cause and apply again."},
 	ReplicaLost:      {Mend: "It is replaced without an apply. If this repeats, find out what ends it."},

@@ -24,8 +24,8 @@ type Meta struct {
 	Format int `json:"format"`
 	// AppliedAt makes each apply a new record, which ends any backoff.
 	AppliedAt time.Time `json:"applied_at,omitzero"`
-	// CreatingUntil is the deadline of a create that has not finished. Only
-	// such a record may be adopted by another create.
+	// CreatingUntil is a lease that a create renews until it finishes. Only a
+	// record whose lease ran out may be adopted by another create.
 	CreatingUntil time.Time `json:"creating_until,omitzero"`
 	// Deleting asks the head to drain a pool ahead of its removal.
 	Deleting bool `json:"deleting,omitempty"`

@@ -41,7 +41,7 @@ func DefaultThreads(cores float64, processes int) int {
 }
 
 // WorkerMemory is the memory limit of each worker.
-func (s Shape) WorkerMemory() int64 { return s.Memory.Bytes() / int64(s.Processes) }
+func (s Shape) WorkerMemory() int64 { return s.Memory.Bytes() / int64(max(1, s.Processes)) }
 
 // LibraryThreads is how many threads a numeric library may use inside one
 // task without the replica running more threads than it has cores.

@@ -120,3 +120,13 @@ func FirstFailure(problems []Problem) *Problem {
 	}
 	return nil
 }
+
+// Phase is the backend's word on a replica.
+type Phase int
+
+// The phases of a replica.
+const (
+	Queued Phase = iota
+	Running
+	Ended
+)

@@ -1,0 +1,144 @@
+// Package backend is the seam between this project and the systems that run
+// replicas. A backend translates and decides nothing.
+package backend
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+
+	"github.com/daskform/terraform-provider-dask/internal/pki"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+)
+
+// Errors that callers tell apart. Any other error is an outage, and must never
+// be taken for a deletion.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrConflict = errors.New("it was changed by someone else at the same time")
+)
+
+// Record is one stored document.
+type Record struct {
+	Data    []byte
+	Version string
+}
+
+// Store holds the records and secrets of one cluster. Reads write nothing.
+type Store interface {
+	// List returns all records by key in one call, and none if the cluster is absent.
+	List(ctx context.Context) (map[string]Record, error)
+	// Put and Delete return ErrConflict unless the record is at the given
+	// version. The version of an absent record is "". Put returns the new one.
+	Put(ctx context.Context, key string, data []byte, version string) (string, error)
+	Delete(ctx context.Context, key, version string) error
+	Secret(ctx context.Context, name string) ([]byte, error)
+	PutSecret(ctx context.Context, name string, data []byte) error
+	// Locate tells a person where a record is.
+	Locate(key string) string
+}
+
+// Site is a backend as the provider and daskctl see it, from outside.
+type Site interface {
+	// URL starts the id of each object on this backend.
+	URL() string
+	Store(cluster string) Store
+	// Prepare makes the place for a cluster's records, if it is not there.
+	Prepare(ctx context.Context, cluster string) error
+
+	Head(ctx context.Context, cluster string) (Head, error)
+	// StartHead replaces any head that runs. Replicas stay.
+	StartHead(ctx context.Context, cluster string, runtime Runtime) error
+	// DialHead connects to the control API.
+	DialHead(ctx context.Context, cluster string) (net.Conn, error)
+
+	// Logs copies logs to w. It works with the head dead.
+	Logs(ctx context.Context, id spec.ID, query LogQuery, w io.Writer) error
+	// Sweep ends a pool's replicas without the head's help.
+	Sweep(ctx context.Context, cluster, pool string) error
+	// Destroy ends and removes all that belongs to a cluster.
+	Destroy(ctx context.Context, cluster string) error
+}
+
+// Prober is a Site that can try an interpreter without starting a replica.
+type Prober interface {
+	// Probe returns a spec.Problem as its error if Dask cannot run in software.
+	Probe(ctx context.Context, software spec.Software) (spec.Versions, error)
+}
+
+// Head is the backend's word on a cluster's head.
+type Head struct {
+	// Alive includes a head that is starting, or that its supervisor is restarting.
+	Alive bool
+	// Cause is why a dead head ended, as far as it is known.
+	Cause spec.Problem
+}
+
+// Runtime names the daskd that a head runs.
+type Runtime struct {
+	Version string
+	// Dir holds its binaries, named daskd_OS_ARCH. It is empty for a version
+	// that an earlier provider delivered.
+	Dir string
+}
+
+// LogQuery selects the head's log for a cluster's id, and its replicas' for a pool's.
+type LogQuery struct {
+	Replica string
+	// Tail is how many lines of each log to start with; 0 means all.
+	Tail   int
+	Follow bool
+}
+
+// Seat is a backend as the head sees its own place in it.
+type Seat interface {
+	// Host is the address on which the head listens.
+	Host() string
+	// Announce tells replicas and sites where the control API is.
+	Announce(address string) error
+	// Leased reports whether this head may still act for its cluster.
+	Leased() (bool, error)
+}
+
+// Launcher starts and ends replicas for the head.
+type Launcher interface {
+	// Start asks for replicas. List shows each from then on; one that was
+	// refused shows as ended, with its Failure.
+	Start(ctx context.Context, launches []Launch) error
+	// List returns all of the cluster's replicas, also those of earlier heads.
+	List(ctx context.Context) ([]Replica, error)
+	Cancel(ctx context.Context, names []string) error
+	// Forget drops ended replicas from the list.
+	Forget(ctx context.Context, names []string) error
+	// Tail returns the last lines of a live replica's log, or why it cannot.
+	Tail(ctx context.Context, name string) string
+	// Changed signals that List has news.
+	Changed() <-chan struct{}
+}
+
+// Launch is all that a replica is given. It holds a key, so it must reach the
+// replica by a private route.
+type Launch struct {
+	Name        string       `json:"name"`
+	Cluster     spec.Cluster `json:"cluster"`
+	Pool        spec.Pool    `json:"pool"`
+	Revision    string       `json:"revision"`
+	Credentials pki.Bundle   `json:"credentials"`
+	// GPUs are the devices that the backend gave it.
+	GPUs []string `json:"gpus,omitempty"`
+}
+
+// Replica is the backend's word on one replica.
+type Replica struct {
+	Name      string
+	Pool      string
+	Revision  string
+	Processes int
+	Phase     spec.Phase
+	// Reason says why it is queued, or how it ended.
+	Reason string
+	// LogTail and Failure are set only once it has ended.
+	LogTail string
+	Failure *spec.Problem
+}

@@ -1,0 +1,172 @@
+//go:build unix
+
+package local
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+)
+
+const (
+	logTailLines = 20
+	// A log that passes maxLogBytes is cut to its last keptLogBytes.
+	maxLogBytes  = 16 << 20
+	keptLogBytes = 4 << 20
+	trimInterval = 10 * time.Second
+	// keptLogs is how many ended replicas keep their logs.
+	keptLogs       = 50
+	followInterval = 200 * time.Millisecond
+)
+
+// readLog returns the whole lines from an offset on, but no more than limit
+// bytes from the end, and the offset after them.
+func readLog(path string, from, limit int64) ([]byte, int64, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, from, ignoreAbsent(err)
+	}
+	defer file.Close()
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, from, err
+	}
+	start := max(min(from, size), size-limit)
+	data, err := io.ReadAll(io.NewSectionReader(file, start, size-start))
+	data = data[:bytes.LastIndexByte(data, '\n')+1]
+	end := start + int64(len(data))
+	if start > from {
+		_, data, _ = bytes.Cut(data, []byte("\n"))
+	}
+	return data, end, err
+}
+
+func tail(data []byte, n int) [][]byte {
+	lines := slices.Collect(bytes.Lines(data))
+	if n > 0 {
+		return lines[max(0, len(lines)-n):]
+	}
+	return lines
+}
+
+func lastLines(path string, n int) string {
+	data, _, err := readLog(path, 0, 16<<10)
+	if err != nil {
+		return err.Error()
+	}
+	return string(bytes.TrimSpace(bytes.Join(tail(data, n), nil)))
+}
+
+// loggedReplicas lists the replicas that have a log, the one written longest ago first.
+func (f Folder) loggedReplicas() ([]string, error) {
+	entries, err := os.ReadDir(f.path(logsDir))
+	var names []string
+	written := map[string]time.Time{}
+	for _, entry := range entries {
+		name, isReplica := strings.CutPrefix(strings.TrimSuffix(entry.Name(), ".log"), "replica.")
+		if info, err := entry.Info(); isReplica && err == nil {
+			names, written[name] = append(names, name), info.ModTime()
+		}
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return written[a].Compare(written[b]) })
+	return names, ignoreAbsent(err)
+}
+
+func (f Folder) pruneLogs() error {
+	names, err := f.loggedReplicas()
+	ended := slices.DeleteFunc(names, func(name string) bool {
+		_, err := os.Stat(f.ReplicaScratch(name))
+		return err == nil
+	})
+	for _, name := range ended[:max(0, len(ended)-keptLogs)] {
+		err = errors.Join(err, os.RemoveAll(f.replicaLog(name)))
+	}
+	return err
+}
+
+// trimLogs cuts logs in place, since their writers hold them open for appending.
+func (f Folder) trimLogs(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(trimInterval):
+		}
+		entries, _ := os.ReadDir(f.path(logsDir)) // the next round tries again
+		for _, entry := range entries {
+			if info, err := entry.Info(); err == nil && info.Size() > maxLogBytes {
+				_ = trimLog(f.path(logsDir, entry.Name()))
+			}
+		}
+	}
+}
+
+func trimLog(path string) error {
+	kept, _, err := readLog(path, 0, keptLogBytes)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, kept, 0o600)
+}
+
+func (s site) Logs(ctx context.Context, id spec.ID, query backend.LogQuery, w io.Writer) error {
+	f := s.folder(id.Cluster)
+	offsets := map[string]int64{}
+	for first := true; ; first = false {
+		logs, err := f.selectLogs(id, query.Replica)
+		if err != nil {
+			return err
+		}
+		if len(logs) == 0 && first && !query.Follow {
+			return fmt.Errorf("%s has no such log: %w", id.Describe(), backend.ErrNotFound)
+		}
+		for _, log := range logs {
+			data, end, err := readLog(log.path, offsets[log.path], 2*maxLogBytes)
+			if err != nil {
+				return err
+			}
+			offsets[log.path] = end
+			for _, line := range tail(data, query.Tail) {
+				if _, err := fmt.Fprintf(w, "%s%s", log.prefix, line); err != nil {
+					return err
+				}
+			}
+		}
+		if !query.Follow {
+			return nil
+		}
+		query.Tail = 0
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(followInterval):
+		}
+	}
+}
+
+type logFile struct{ path, prefix string }
+
+func (f Folder) selectLogs(id spec.ID, replica string) ([]logFile, error) {
+	if id.Kind == spec.KindCluster && replica == "" {
+		return []logFile{{path: f.headLog()}}, nil
+	}
+	names, err := f.loggedReplicas()
+	var logs []logFile
+	for _, name := range names {
+		if name == replica {
+			logs = append(logs, logFile{path: f.replicaLog(name)})
+		} else if replica == "" && poolOf(name) == id.Pool {
+			logs = append(logs, logFile{path: f.replicaLog(name), prefix: name + " | "})
+		}
+	}
+	return logs, err
+}

@@ -1,0 +1,128 @@
+//go:build unix
+
+package local
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/runtime/python"
+)
+
+type site struct{ url, stateDir string }
+
+var _ backend.Prober = site{}
+
+// Open returns the site that a URL names. It touches nothing.
+func Open(backendURL *url.URL) (backend.Site, error) {
+	stateDir, err := stateDirOf(backendURL)
+	return site{url: backendURL.String(), stateDir: stateDir}, err
+}
+
+func (s site) folder(cluster string) Folder { return Folder(filepath.Join(s.stateDir, cluster)) }
+
+func (s site) URL() string                        { return s.url }
+func (s site) Store(cluster string) backend.Store { return s.folder(cluster).Store() }
+
+func (s site) Prepare(_ context.Context, cluster string) error { return s.folder(cluster).prepare() }
+
+func (s site) Destroy(ctx context.Context, cluster string) error {
+	return s.folder(cluster).Destroy(ctx)
+}
+
+func (s site) DialHead(ctx context.Context, cluster string) (net.Conn, error) {
+	return s.folder(cluster).DialHead(ctx)
+}
+
+func (s site) Probe(ctx context.Context, software spec.Software) (spec.Versions, error) {
+	return python.Probe(ctx, software, inheritedEnv())
+}
+
+func (s site) Head(_ context.Context, cluster string) (backend.Head, error) {
+	f := s.folder(cluster)
+	alive, err := isLocked(f.headLock())
+	if alive || err != nil {
+		return backend.Head{Alive: alive}, err
+	}
+	var head backend.Head
+	if data, err := os.ReadFile(f.headFailure()); err != nil || json.Unmarshal(data, &head.Cause) != nil {
+		head.Cause = spec.Problem{Code: spec.HeadDead, Message: "no process of it runs", LogTail: lastLines(f.headLog(), logTailLines)}
+	}
+	return head, nil
+}
+
+func (s site) StartHead(ctx context.Context, cluster string, rt backend.Runtime) error {
+	f := s.folder(cluster).resolved()
+	if err := f.prepare(); err != nil {
+		return err
+	}
+	daskd, err := f.deliver(rt)
+	if err != nil {
+		return err
+	}
+	if err := f.kill(ctx, func(owner string) bool { return owner == headOwner }); err != nil {
+		return err
+	}
+	if err := errors.Join(os.RemoveAll(f.headAddress()), os.RemoveAll(f.headFailure())); err != nil {
+		return err
+	}
+	cmd, err := f.spawn(ctx, headOwner, f.headLock(), f.headLog(), daskd, "head", "--supervise", "--local", string(f))
+	if err != nil {
+		return fmt.Errorf("starting the head: %w", err)
+	}
+	go func() { _ = cmd.Wait() }() // only so that it leaves no zombie
+	return nil
+}
+
+// deliver gives the cluster its own copy of daskd, which a provider upgrade leaves alone.
+func (f Folder) deliver(rt backend.Runtime) (string, error) {
+	target := f.path(runtimeDir, rt.Version, "daskd")
+	if rt.Dir == "" {
+		if _, err := os.Stat(target); err != nil {
+			return "", fmt.Errorf("runtime_version %s is not this provider's, and the cluster has no copy of it: %w", rt.Version, err)
+		}
+		return target, nil
+	}
+	binary, err := os.ReadFile(filepath.Join(rt.Dir, fmt.Sprintf("daskd_%s_%s", runtime.GOOS, runtime.GOARCH)))
+	if err != nil {
+		return "", fmt.Errorf("the provider's package is incomplete; install it again: %w", err)
+	}
+	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+		return "", err
+	}
+	// A fork in another goroutine would hold the file open for writing, and running it would fail.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return target, renameio.WriteFile(target, binary, 0o700, renameio.WithTempDir(filepath.Dir(target)))
+}
+
+// poolOf relies on how replicas are named: the pool, a hyphen, and a suffix without one.
+func poolOf(replica string) string { return replica[:max(0, strings.LastIndex(replica, "-"))] }
+
+func (s site) Sweep(ctx context.Context, cluster, pool string) error {
+	f := s.folder(cluster)
+	if err := f.kill(ctx, func(owner string) bool { return poolOf(owner) == pool }); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(f.path(replicasDir))
+	err = ignoreAbsent(err)
+	for _, entry := range entries {
+		if poolOf(entry.Name()) == pool {
+			err = errors.Join(err, os.RemoveAll(f.ReplicaScratch(entry.Name())))
+		}
+	}
+	return err
+}

@@ -1,0 +1,6 @@
+// Package version names this release.
+package version
+
+// Version is that of the provider, daskd and daskctl, which are released together.
+// The Makefile reads it from here.
+const Version = "0.1.0"
