@@ -1,0 +1,86 @@
+// Package engine is the seam between daskd and whichever scheduler and workers it runs.
+package engine
+
+import (
+	"context"
+	"io"
+
+	"github.com/daskform/terraform-provider-dask/internal/pki"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/runtime/control"
+)
+
+// Scheduler is all that the head asks of an engine. Drain, Warn and Renew each
+// set a wanted state, and never block.
+type Scheduler interface {
+	Info() Info
+	// Loads delivers an observation on each change, and closes when the scheduler ends.
+	Loads() <-chan control.Load
+	// Err is why Loads closed.
+	Err() error
+	Drain([]control.Drain)
+	Warn(Warnings)
+	Renew(pki.Bundle)
+	Close()
+}
+
+// StartScheduler returns once a scheduler listens.
+type StartScheduler func(context.Context, SchedulerConfig) (Scheduler, error)
+
+// SchedulerConfig is what a scheduler starts with.
+type SchedulerConfig struct {
+	Software spec.Software
+	Host     string
+	// Port is only a wish, unless it is fixed.
+	Port        int
+	PortIsFixed bool
+	Credentials pki.Bundle
+}
+
+// Info describes a scheduler that runs.
+type Info struct {
+	Address  string
+	Port     int
+	Versions spec.Versions
+}
+
+// Warnings are texts for Python clients, by a key that marks repeats. Problems
+// go to clients that have work waiting, and incidents to all.
+type Warnings struct {
+	Problems, Incidents map[string]string
+}
+
+// Worker is all that a replica asks of an engine.
+type Worker interface {
+	// Registered is closed once the scheduler knows the worker.
+	Registered() <-chan struct{}
+	// Wait returns when the worker has ended: nil if that was asked for, and otherwise why.
+	Wait() *spec.Problem
+	// Stop asks the worker to end, and kills it if it does not.
+	Stop()
+	Renew(pki.Bundle)
+	// Tail returns its last lines of output.
+	Tail() string
+}
+
+// StartWorker returns as soon as a worker's process exists.
+type StartWorker func(WorkerConfig) (Worker, error)
+
+// WorkerConfig is what a worker starts with.
+type WorkerConfig struct {
+	Name      string
+	Pool      string
+	Replica   string
+	Exclusive bool
+
+	Software     spec.Software
+	HeadVersions spec.Versions
+	Scheduler    string
+	Nanny        string
+	Host         string
+	Threads      int
+	MemoryLimit  int64
+	Resources    map[string]float64
+	Credentials  pki.Bundle
+	Log          io.Writer
+}

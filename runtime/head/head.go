@@ -1,0 +1,210 @@
+// Package head is `daskd head`: it runs a scheduler, feeds the control loop,
+// carries out its decisions and serves the control API.
+//
+// A head has no orderly shutdown to get wrong. It may be killed at any point;
+// the next one reads the stored specs and adopts the replicas that it finds.
+package head
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/runtime/control"
+	"github.com/daskform/terraform-provider-dask/runtime/engine"
+)
+
+const (
+	// pollInterval catches edits that came with no nudge, and renews certificates.
+	pollInterval = time.Second
+	// abandonAfter is how long a cluster that no Terraform state knows of waits to be adopted.
+	abandonAfter = 15 * time.Second
+	// schedulerStartTimeout allows for importing Dask from a slow shared disk.
+	schedulerStartTimeout = 10 * time.Minute
+)
+
+// ErrAbandoned means that the cluster is gone, or that its create never
+// finished. The caller should remove what is left of it.
+var ErrAbandoned = errors.New("the cluster is abandoned")
+
+// StartError is a failure that starting again would only repeat.
+type StartError struct{ error }
+
+func (e StartError) Unwrap() error { return e.error }
+
+// Config is what a backend gives a head.
+type Config struct {
+	Store          backend.Store
+	Seat           backend.Seat
+	Launcher       backend.Launcher
+	StartScheduler engine.StartScheduler
+	Logger         hclog.Logger
+}
+
+// head belongs to the goroutine of Run. The API reaches it only through
+// roster, board, keys and refresh.
+type head struct {
+	Config
+	// cluster is the spec that this head started with, and follows to its end.
+	cluster    spec.Cluster
+	scheduler  engine.Scheduler
+	controller *control.Controller
+	specs      specs
+	memory     memory
+	load       control.Load
+	listed     []backend.Replica
+	sent       sent
+	history    history
+	// outages are the backend calls that fail at present, by what they are for.
+	outages map[string]error
+
+	keys   *keys
+	roster *roster
+	board  *board
+	// refresh takes a channel to close once the status follows the stored specs.
+	refresh chan chan struct{}
+}
+
+// Run serves one cluster until ctx ends or the head cannot go on.
+func Run(ctx context.Context, config Config) error {
+	h := &head{Config: config, outages: map[string]error{}, board: newBoard(), refresh: make(chan chan struct{})}
+	if err := h.start(ctx); err != nil {
+		return StartError{err}
+	}
+	defer h.scheduler.Close()
+
+	h.relist(ctx)
+	h.step(ctx)
+	server, err := h.serve()
+	if err != nil {
+		return StartError{err}
+	}
+	defer server.Close()
+	return h.loop(ctx)
+}
+
+func (h *head) start(ctx context.Context) error {
+	stored, err := backend.LoadSpecs(ctx, h.Store)
+	if err != nil {
+		return err
+	}
+	if stored.Cluster.Spec == nil {
+		return *cmp.Or(stored.Cluster.Damage, new(missingClusterSpec(h.Store)))
+	}
+	h.cluster = *stored.Cluster.Spec
+	h.specs.update(stored, h.Store, &h.cluster)
+	h.memory = loadMemory(stored.Head, h.Logger)
+	if h.keys, err = loadKeys(ctx, h.Store, &h.cluster); err != nil {
+		return err
+	}
+	credentials, err := h.keys.issueForScheduler()
+	if err != nil {
+		return err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, schedulerStartTimeout)
+	defer cancel()
+	h.scheduler, err = h.StartScheduler(ctx, engine.SchedulerConfig{
+		Software: h.cluster.Over(spec.Software{}), Host: h.Seat.Host(), Credentials: credentials,
+		Port: cmp.Or(h.cluster.SchedulerPort, h.memory.Port), PortIsFixed: h.cluster.SchedulerPort != 0,
+	})
+	if err != nil {
+		return err
+	}
+	info := h.scheduler.Info()
+	h.memory.Port = info.Port
+	if err := h.keys.renew(ctx, h.scheduler, h.cluster.CertificateLifetime.Value()); err != nil {
+		h.scheduler.Close()
+		return err
+	}
+
+	epoch := strings.ToLower(rand.Text())
+	h.controller = control.New(h.memory.Pools, epoch[:4])
+	h.roster = newRoster(epoch)
+	h.Logger.Info("started", "cluster", h.cluster.Name, "scheduler", info.Address, "versions", info.Versions.String())
+	return nil
+}
+
+func (h *head) loop(ctx context.Context) error {
+	poll := time.NewTicker(pollInterval)
+	defer poll.Stop()
+	wake := time.NewTimer(0)
+	defer wake.Stop()
+	for {
+		var refreshed chan struct{}
+		var err error
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case load, open := <-h.scheduler.Loads():
+			if !open {
+				return h.scheduler.Err()
+			}
+			h.load = load
+		case <-h.Launcher.Changed():
+			h.relist(ctx)
+		case <-h.roster.changed:
+		case <-wake.C:
+		case <-poll.C:
+			err = h.poll(ctx)
+		case refreshed = <-h.refresh:
+			err = h.poll(ctx)
+		}
+		if err != nil {
+			return err
+		}
+
+		wake.Stop()
+		if at := h.step(ctx); !at.IsZero() {
+			wake.Reset(time.Until(at))
+		}
+		if refreshed != nil {
+			close(refreshed)
+		}
+	}
+}
+
+// poll reads the stored specs again, and renews what is due.
+func (h *head) poll(ctx context.Context) error {
+	stored, err := backend.LoadSpecs(ctx, h.Store)
+	if h.attempt("reading the specs", err) {
+		h.specs.update(stored, h.Store, &h.cluster)
+		h.memory.record = stored.Head
+	}
+	if leased, err := h.Seat.Leased(); h.attempt("checking the lease", err) && !leased {
+		if stored != nil && stored.Empty {
+			return fmt.Errorf("%w: its records are gone", ErrAbandoned)
+		}
+		return errors.New("the cluster's lease is lost")
+	}
+	if until := h.specs.cluster.CreatingUntil; !until.IsZero() && time.Since(until) > abandonAfter && len(h.specs.pools) == 0 {
+		return fmt.Errorf("%w: its create was cut short, and no other came", ErrAbandoned)
+	}
+	h.attempt("renewing certificates", h.keys.renew(ctx, h.scheduler, h.specs.cluster.CertificateLifetime.Value()))
+	if h.outages[listing] != nil {
+		h.relist(ctx)
+	}
+	return nil
+}
+
+// attempt records how a backend call went, and reports whether it worked. A
+// failure shows as a problem until the same call works again.
+func (h *head) attempt(purpose string, err error) bool {
+	if err == nil {
+		delete(h.outages, purpose)
+		return true
+	}
+	if h.outages[purpose] == nil {
+		h.Logger.Error(purpose+" failed", "error", err)
+	}
+	h.outages[purpose] = err
+	return false
+}

@@ -1,0 +1,117 @@
+package head
+
+import (
+	"reflect"
+	"sync"
+
+	"github.com/daskform/terraform-provider-dask/internal/api"
+	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/runtime/control"
+)
+
+// roster passes reports from replicas to the control loop, and orders back.
+type roster struct {
+	epoch string
+	// changed signals a report with news.
+	changed chan struct{}
+
+	mu      sync.Mutex
+	entries map[string]*entry
+}
+
+type entry struct {
+	orders api.Orders
+	// reordered is closed when orders change.
+	reordered chan struct{}
+
+	report     api.Report
+	inTouch    bool
+	deathsSeen int
+}
+
+func newRoster(epoch string) *roster {
+	return &roster{epoch: epoch, changed: make(chan struct{}, 1), entries: map[string]*entry{}}
+}
+
+// order sets a replica's orders, and admits it if it is new. pool may be nil.
+func (r *roster) order(name string, order control.Order, pool *spec.Pool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e := r.entries[name]
+	if e == nil {
+		e = &entry{reordered: make(chan struct{})}
+		e.orders.DeathTimeout, e.orders.DrainTimeout = spec.DefaultDeathTimeout.Value(), spec.DefaultDrainTimeout.Value()
+		r.entries[name] = e
+	}
+	orders := e.orders
+	orders.Epoch, orders.Hold, orders.Stop = r.epoch, order == control.Hold, order == control.Stop
+	if pool != nil {
+		orders.DeathTimeout, orders.DrainTimeout = pool.DeathTimeout.Value(), pool.DrainTimeout.Value()
+	}
+	if orders != e.orders {
+		close(e.reordered)
+		e.orders, e.reordered = orders, make(chan struct{})
+	}
+}
+
+func (r *roster) forget(names []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, name := range names {
+		delete(r.entries, name)
+	}
+}
+
+// receive takes a report, and returns the replica's orders and a channel that
+// closes when they change. The channel is nil for a replica that is not listed.
+func (r *roster) receive(name string, report api.Report) (api.Orders, <-chan struct{}) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e := r.entries[name]
+	if e == nil {
+		return api.Orders{}, nil
+	}
+	if report.Orders.Epoch != r.epoch {
+		// Workers that died with an earlier head are no news.
+		report.Deaths, report.DeathCount, report.CrashLoop = nil, 0, nil
+	}
+	if report.Sequence > e.report.Sequence {
+		earlier := e.report
+		earlier.Sequence, earlier.Renew, earlier.Orders = report.Sequence, report.Renew, report.Orders
+		if !e.inTouch || !reflect.DeepEqual(earlier, report) {
+			select {
+			case r.changed <- struct{}{}:
+			default:
+			}
+		}
+		e.report, e.inTouch = report, true
+	}
+	return e.orders, e.reordered
+}
+
+// join adds to the backend's word on each replica what it has said of itself.
+// Each death is given once.
+func (r *roster) join(listed []backend.Replica) []control.Replica {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	replicas := make([]control.Replica, len(listed))
+	for i, l := range listed {
+		joined := control.Replica{
+			Name: l.Name, Pool: l.Pool, Revision: l.Revision, Processes: l.Processes,
+			Phase: control.Phase(l.Phase), Reason: l.Reason, LogTail: l.LogTail, Failure: l.Failure,
+		}
+		if e := r.entries[l.Name]; e != nil {
+			joined.InTouch, joined.Evicted = e.inTouch, e.report.Evicted
+			unseen := min(max(0, e.report.DeathCount-e.deathsSeen), len(e.report.Deaths))
+			joined.Deaths, e.deathsSeen = e.report.Deaths[len(e.report.Deaths)-unseen:], e.report.DeathCount
+			if l.Phase != spec.Ended {
+				joined.Failure = e.report.CrashLoop
+			} else if e.report.Fatal != nil {
+				joined.Failure = e.report.Fatal
+			}
+		}
+		replicas[i] = joined
+	}
+	return replicas
+}

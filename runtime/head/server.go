@@ -1,0 +1,120 @@
+package head
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/daskform/terraform-provider-dask/internal/api"
+	"github.com/daskform/terraform-provider-dask/internal/pki"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+)
+
+const maxReportBytes = 2 << 20
+
+// serve opens the control API and announces it.
+func (h *head) serve() (*http.Server, error) {
+	listener, err := tls.Listen("tcp", net.JoinHostPort(h.Seat.Host(), "0"), h.keys.identity.HeadListener())
+	if err != nil {
+		return nil, err
+	}
+	routes := http.NewServeMux()
+	routes.Handle("GET "+api.StatusPath, only(pki.Client, h.serveStatus))
+	routes.Handle("POST "+api.ReportPath, only(pki.Replica, h.serveReport))
+	server := &http.Server{
+		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		ErrorLog: h.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
+	}
+	go func() { _ = server.Serve(listener) }() // returns when the server is closed
+	if err := h.Seat.Announce(listener.Addr().String()); err != nil {
+		return nil, errors.Join(err, server.Close())
+	}
+	return server, nil
+}
+
+func only(role pki.Role, handle http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if peer, _ := pki.Peer(r.TLS); peer != role {
+			http.Error(w, "this needs a "+string(role)+" certificate", http.StatusForbidden)
+			return
+		}
+		handle(w, r)
+	}
+}
+
+// hold waits for news, but no longer than api.Hold.
+func hold(r *http.Request, news <-chan struct{}) {
+	timer := time.NewTimer(api.Hold)
+	defer timer.Stop()
+	select {
+	case <-news:
+	case <-timer.C:
+	case <-r.Context().Done():
+	}
+}
+
+func answer(w http.ResponseWriter, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value) // fails only if the caller has left
+}
+
+func (h *head) serveStatus(w http.ResponseWriter, r *http.Request) {
+	if after := r.URL.Query().Get("after"); after != "" {
+		if status, replaced := h.board.read(); strconv.FormatUint(status.Sequence, 10) == after {
+			hold(r, replaced)
+		}
+	} else {
+		refreshed := make(chan struct{})
+		select {
+		case h.refresh <- refreshed:
+		case <-r.Context().Done():
+			return
+		}
+		select {
+		case <-refreshed:
+		case <-r.Context().Done():
+			return
+		}
+	}
+	status, _ := h.board.read()
+	answer(w, status)
+}
+
+func (h *head) serveReport(w http.ResponseWriter, r *http.Request) {
+	var report api.Report
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReportBytes)).Decode(&report); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	_, name := pki.Peer(r.TLS)
+	orders, reordered := h.roster.receive(name, report)
+	if reordered != nil && orders == report.Orders && !report.Renew && report.Fatal == nil {
+		hold(r, reordered)
+		orders, reordered = h.roster.receive(name, report)
+	}
+	if reordered == nil {
+		http.Error(w, "the backend does not list replica "+name, http.StatusForbidden)
+		return
+	}
+
+	assignment := api.Assignment{Orders: orders}
+	if report.Orders.Epoch != orders.Epoch {
+		info := h.scheduler.Info()
+		assignment.Scheduler = &api.Scheduler{Address: info.Address, Versions: info.Versions, Software: h.cluster.Over(spec.Software{})}
+	}
+	if report.Renew {
+		credentials, err := h.keys.issue(pki.Replica, name)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		assignment.Credentials = &credentials
+	}
+	answer(w, assignment)
+}

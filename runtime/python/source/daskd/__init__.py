@@ -1,0 +1,1 @@
+"""What daskd adds to stock Dask so that it keeps a cluster's promises."""

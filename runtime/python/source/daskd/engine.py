@@ -1,0 +1,99 @@
+"""Runs the scheduler for `daskd head`, which observes, drains and warns through the link."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import socket
+from time import monotonic
+from typing import Any
+
+import dask.config
+
+from daskd.drain import Drainer
+from daskd.link import Link
+from daskd.observe import observe
+from daskd.scheduler import Scheduler
+from daskd.tls import Security
+from daskd.warn import Warner
+
+# Task durations and memory change without an event.
+REFRESH_SECONDS = 0.5
+MIN_GAP_SECONDS = 0.02
+# Observing may take at most one part in this many of the scheduler's time.
+OBSERVER_SHARE = 25
+
+
+async def report(
+    link: Link, scheduler: Scheduler, drainer: Drainer, warner: Warner
+) -> None:
+    previous = None
+    while True:
+        began = monotonic()
+        scheduler.changed.clear()
+        load = observe(scheduler)
+        load["losses"], drainer.losses = drainer.losses, []
+        warner.deliver()
+        cost = monotonic() - began
+        if load != previous or load["losses"]:
+            # A head that does not read must not hold up the scheduler.
+            await asyncio.to_thread(link.send, "load", load=load)
+        previous = load
+        await asyncio.sleep(max(MIN_GAP_SECONDS, OBSERVER_SHARE * cost))
+        loop = asyncio.get_running_loop()
+        timer = loop.call_later(REFRESH_SECONDS, scheduler.changed.set)
+        await scheduler.changed.wait()
+        timer.cancel()
+
+
+def choose_port(link: Link, start: dict[str, Any]) -> int:
+    """Keep the port of the head before, so that its clients find this one."""
+    try:
+        socket.create_server((start["host"], start["port"])).close()
+    except OSError as error:
+        if start["port_is_fixed"] or error.errno != errno.EADDRINUSE:
+            link.fail(
+                "port_unavailable",
+                f"the scheduler cannot listen on {start['host']}:{start['port']}: "
+                f"{error.strerror}",
+            )
+        return 0
+    return int(start["port"])
+
+
+async def serve(link: Link, start: dict[str, Any]) -> None:
+    security = Security(start["directory"], start["credentials"])
+    if not dask.config.get("temporary-directory"):
+        dask.config.set({"temporary-directory": start["directory"]})
+    scheduler = Scheduler(
+        host=start["host"],
+        port=choose_port(link, start),
+        protocol="tls",
+        security=security,
+        dashboard=False,
+    )
+    await scheduler
+    drainer, warner = Drainer(scheduler), Warner(scheduler)
+    link.serve({"drain": drainer.order, "warn": warner.update, "renew": security.renew})
+    link.send(
+        "listening",
+        port=scheduler.port,
+        address=scheduler.contact_address or scheduler.address,
+    )
+    # If one of these fails, a scheduler that carried on would be blind or deaf.
+    finished, _ = await asyncio.wait(
+        map(
+            asyncio.ensure_future,
+            (
+                scheduler.finished(),
+                drainer.run(),
+                report(link, scheduler, drainer, warner),
+            ),
+        ),
+        return_when=asyncio.FIRST_COMPLETED,
+    )
+    finished.pop().result()
+
+
+def main(link: Link, start: dict[str, Any]) -> None:
+    asyncio.run(serve(link, start))

@@ -1,0 +1,89 @@
+"""A stock worker, with `daskd replica` in its nanny's place."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+import dask.config
+import distributed
+from dask.utils import format_bytes
+
+from daskd.link import Link
+from daskd.tls import Security
+
+# Stock Dask waits 60 s, which is longer than many proxies let a connection idle.
+KEEP_ALIVE_MS = 5000
+
+
+class Worker(distributed.Worker):
+    def __init__(self, link: Link, **settings: Any) -> None:
+        self._link = link
+        super().__init__(**settings)
+        self.periodic_callbacks["keep-alive"].callback_time = KEEP_ALIVE_MS
+
+    def start_http_server(self, *args: Any, **kwargs: Any) -> None:
+        """Open no HTTP port: Dask's asks for no certificate."""
+
+    async def _register_with_scheduler(self) -> None:
+        # Preloads have run by now, so this is all that an idle worker takes.
+        memory = self.memory_manager
+        used = self.monitor.get_process_memory()
+        ceiling = memory.memory_pause_fraction or 1
+        if memory.memory_limit and used > ceiling * memory.memory_limit:
+            self._link.fail(
+                "memory_too_small",
+                f"an idle worker takes {format_bytes(used)}, and with its share of "
+                f"{format_bytes(memory.memory_limit)} it would pause at once",
+            )
+        await super()._register_with_scheduler()
+
+    async def close(  # type: ignore[override]
+        self,
+        timeout: float = 30,
+        executor_wait: bool = True,
+        nanny: bool = True,
+        reason: str = "worker-close",
+    ) -> str | None:
+        # Draining waits for running tasks. By now their results have no taker.
+        self._link.send("closing", reason=reason)
+        closed: str | None = await super().close(
+            timeout=timeout, executor_wait=False, nanny=False, reason=reason
+        )
+        return closed
+
+
+async def serve(link: Link, start: dict[str, Any]) -> None:
+    security = Security(start["directory"], start["credentials"])
+    dask.config.set({"scheduler-address": start["scheduler"]})
+    labels = start["labels"]
+    worker = Worker(
+        link,
+        scheduler_ip=start["scheduler"],
+        name=start["name"],
+        host=start["host"],
+        protocol="tls",
+        nanny=start["nanny"],
+        nthreads=start["threads"],
+        memory_limit=start["memory_limit"],
+        resources=start["resources"],
+        security=security,
+        local_directory=dask.config.get("temporary-directory") or start["directory"],
+        dashboard=False,
+        startup_information={"daskd": lambda _: labels},
+    )
+    stops: list[asyncio.Task[str | None]] = []
+
+    def stop() -> None:
+        stops.append(asyncio.create_task(worker.close(reason="daskd-stop")))
+
+    link.serve({"renew": security.renew, "stop": stop})
+    kill_at = dask.config.get("distributed.worker.memory.terminate") or 0
+    link.send("limit", bytes=int(kill_at * start["memory_limit"]))
+    await worker
+    link.send("registered")
+    await worker.finished()
+
+
+def main(link: Link, start: dict[str, Any]) -> None:
+    asyncio.run(serve(link, start))

@@ -1,0 +1,60 @@
+"""Entry point of each Python process that daskd starts: `main.py ROLE`."""
+
+from __future__ import annotations
+
+import faulthandler
+import gc
+import importlib
+import os
+import platform
+import sys
+import traceback
+
+OLDEST_PYTHON = (3, 10)
+
+
+def load_dask(config: dict[str, str]) -> dict[str, str]:
+    """Import Dask under the user's settings, and return its versions."""
+    import dask.config
+
+    # Some settings, such as those for logging, are read as distributed is imported.
+    dask.config.set(
+        {key: dask.config.interpret_value(value) for key, value in config.items()}
+    )
+    import distributed
+
+    return {
+        "python": platform.python_version(),
+        "dask": dask.__version__,
+        "distributed": distributed.__version__,
+    }
+
+
+def main(role: str) -> None:
+    from daskd.link import Link
+
+    faulthandler.enable()
+    link = Link()
+    config = link.receive()["config"] or {}
+
+    # Imports make many objects and no garbage, so collecting only slows the start.
+    gc.disable()
+    try:
+        if sys.version_info < OLDEST_PYTHON:
+            raise ImportError(f"Dask needs Python 3.10 or later, not {sys.version}")
+        versions = load_dask(config)
+    except ImportError as error:
+        traceback.print_exc()
+        link.fail("dask_missing", f"{sys.executable} cannot import Dask: {error}")
+    link.send("hello", versions=versions)
+
+    module = importlib.import_module(f"daskd.{role}")
+    gc.freeze()
+    gc.enable()
+    module.main(link, link.receive())
+    # Threads that tasks left behind must not keep the process alive.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
