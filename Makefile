@@ -1,0 +1,83 @@
+PYTHON ?= python3
+PREFIX ?= $(HOME)/.local
+# More arguments for go test, such as TESTFLAGS='-run Drain -v'.
+TESTFLAGS ?=
+
+VERSION := $(shell sed -n 's/^const Version = "\(.*\)"/\1/p' internal/version/version.go)
+PLATFORM := $(shell go env GOOS)_$(shell go env GOARCH)
+PACKAGE := terraform.local/daskform/dask/$(VERSION)/$(PLATFORM)
+BUILD := CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
+
+# Everything that these targets install goes here.
+TOOLS := .tools
+VENV := $(TOOLS)/venv/bin
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+TFPLUGINDOCS := github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0
+
+# Terraform would otherwise ask its makers for news of later versions.
+export CHECKPOINT_DISABLE := 1
+
+# The argument is the oldest version that will do. Import by identity needs 1.12.
+terraform = $(or $(TERRAFORM),$(shell $(VENV)/python scripts/find_terraform.py $(1) $(TOOLS)/terraform),$(error no Terraform to be had))
+LAB_ENV = TF_ACC=1 TF_ACC_TERRAFORM_PATH="$(call terraform,1.12)" LAB_PYTHON="$(CURDIR)/$(VENV)/python"
+
+.PHONY: build install demo test bench lint docs check-docs clean
+
+build:
+	$(BUILD) -o dist/mirror/$(PACKAGE)/terraform-provider-dask_v$(VERSION) .
+	$(BUILD) -o dist/mirror/$(PACKAGE)/daskd_$(PLATFORM) ./cmd/daskd
+	$(BUILD) -o dist/bin/daskctl ./cmd/daskctl
+
+install: build
+	install -d "$(HOME)/.terraform.d/plugins/$(PACKAGE)" "$(PREFIX)/bin"
+	install dist/mirror/$(PACKAGE)/* "$(HOME)/.terraform.d/plugins/$(PACKAGE)"
+	install dist/bin/daskctl "$(PREFIX)/bin"
+
+demo: build $(TOOLS)/venv.done
+	@scripts/demo.sh "$(call terraform,1.5)" "$(CURDIR)/$(VENV)/python"
+
+# The acceptance tests mostly wait, so more of them run at once than there are cores.
+test: $(TOOLS)/venv.done $(TOOLS)/older-dask.done
+	$(LAB_ENV) LAB_OLDER_DASK="$(CURDIR)/$(TOOLS)/older-dask" \
+		go test -race -count=1 -timeout=25m -p=1 -parallel=3 ./... $(TESTFLAGS)
+
+bench: build $(TOOLS)/venv.done
+	$(LAB_ENV) go run ./acceptance/bench
+
+lint: $(TOOLS)/lint.done
+	$(TOOLS)/bin/golangci-lint run
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	$(VENV)/mypy
+	"$(call terraform,1.12)" fmt -check -diff -recursive examples
+	GOOS=darwin go vet ./...
+	GOOS=windows go vet . ./cmd/daskctl
+
+DOCS_DIR := docs
+docs: $(TOOLS)/venv.done
+	PATH="$$(dirname "$(call terraform,1.12)"):$$PATH" \
+		go run $(TFPLUGINDOCS) generate --provider-name dask --rendered-website-dir $(DOCS_DIR) >/dev/null
+
+check-docs:
+	$(MAKE) docs DOCS_DIR=$(TOOLS)/docs
+	diff -ru docs $(TOOLS)/docs || { echo "docs/ is out of date: run make docs"; exit 1; }
+
+clean:
+	rm -rf dist $(TOOLS)
+
+$(TOOLS)/venv.done: requirements.txt
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "Dask needs Python 3.10 or later: set PYTHON")'
+	$(PYTHON) -m venv $(TOOLS)/venv
+	$(VENV)/python -m pip install --quiet --disable-pip-version-check -r requirements.txt
+	touch $@
+
+# A real second release, for the tests of mismatched versions.
+$(TOOLS)/older-dask.done: $(TOOLS)/venv.done
+	$(VENV)/python -m pip install --quiet --disable-pip-version-check --upgrade --no-deps \
+		--target $(TOOLS)/older-dask dask==2026.7.1 distributed==2026.7.1
+	touch $@
+
+$(TOOLS)/lint.done: $(TOOLS)/venv.done Makefile
+	$(VENV)/python -m pip install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
+	GOBIN="$(CURDIR)/$(TOOLS)/bin" go install $(GOLANGCI_LINT)
+	touch $@

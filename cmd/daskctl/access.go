@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/clientconfig"
+	"github.com/daskform/terraform-provider-dask/internal/manage"
+)
+
+// withAccess keeps the cluster's current certificate in a private folder for as long as use runs.
+func withAccess(ctx context.Context, cluster manage.Cluster, use func(clientconfig.Settings) error) error {
+	// A Client would wait half a minute for a dead head, and then not say why.
+	status, err := cluster.Status(ctx)
+	if err != nil {
+		return err
+	}
+	if !status.Running {
+		return status.Problems[0]
+	}
+	access, err := cluster.Access(ctx)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "daskctl-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	settings, err := clientconfig.WriteFiles(dir, access)
+	if err != nil {
+		return err
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		keepRenewed(ctx, cluster, dir, access)
+	}()
+	defer func() { cancel(); <-stopped }()
+	return use(settings)
+}
+
+func keepRenewed(ctx context.Context, cluster manage.Cluster, dir string, access *backend.Access) {
+	for warned := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(min(time.Minute, access.Lifetime()/15)):
+		}
+		renewed, err := cluster.Access(ctx)
+		if err == nil && renewed.Certificate != access.Certificate {
+			if _, err = clientconfig.WriteFiles(dir, renewed); err == nil {
+				access = renewed
+			}
+		}
+		if err != nil && !warned && ctx.Err() == nil {
+			fmt.Fprintf(os.Stderr, "daskctl: cannot renew the certificate, which ends at %s: %v\n", access.Expires.Format(time.RFC3339), err)
+		}
+		warned = err != nil
+	}
+}

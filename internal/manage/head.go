@@ -1,0 +1,145 @@
+package manage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+)
+
+func admitAlways(*backend.Specs) error { return nil }
+
+// Create stores a cluster and starts its head. If that fails, nothing is left.
+// runtime is the daskd that the caller can deliver.
+func (c Cluster) Create(ctx context.Context, wanted *spec.Cluster, runtime backend.Runtime) (Outcome, error) {
+	if err := c.Site.Prepare(ctx, c.Name); err != nil {
+		return Outcome{}, err
+	}
+	// Pools mean that only the cluster's own record was lost, and they are not this create's to remove.
+	var hasPools bool
+	release, err := c.claim(ctx, c.ID(), wanted, func(specs *backend.Specs) error {
+		hasPools = len(specs.Pools) > 0
+		return nil
+	})
+	if err != nil {
+		return Outcome{}, err
+	}
+	err = c.startHead(ctx, wanted, runtime)
+	release()
+
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
+	if err == nil {
+		return Outcome{Stored: true}, c.confirm(ctx, c.ID())
+	}
+	if hasPools {
+		return Outcome{}, err
+	}
+	undo := c.Site.Destroy(ctx, c.Name)
+	return Outcome{Stored: undo != nil}, errors.Join(err, undo)
+}
+
+func (c Cluster) startHead(ctx context.Context, wanted *spec.Cluster, runtime backend.Runtime) error {
+	if wanted.RuntimeVersion != runtime.Version {
+		runtime = backend.Runtime{Version: wanted.RuntimeVersion}
+	}
+	if err := c.Site.StartHead(ctx, c.Name, runtime); err != nil {
+		return err
+	}
+	status, err := c.watch(ctx, math.MaxInt64, func(*spec.Status) bool { return true })
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return cutShort(ctx, "the head to start")
+	case err != nil:
+		return err
+	case !status.Running:
+		return status.Problems[0]
+	}
+	return nil
+}
+
+// Update stores a cluster's new spec, and restarts the head if it is dead or cannot follow otherwise.
+func (c Cluster) Update(ctx context.Context, wanted *spec.Cluster, runtime backend.Runtime) (Outcome, error) {
+	before, err := c.Snapshot(ctx)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if before.Specs.Empty {
+		return Outcome{}, Missing(c.ID())
+	}
+	restart := before.Status.Revision != wanted.Revision()
+	if restart && before.Status.Running {
+		if stored := before.Specs.Cluster.Spec; stored == nil || !reflect.DeepEqual(stored.Software, wanted.Software) {
+			// A head that works must not make way for one that cannot start.
+			if _, err := c.probe(ctx, wanted.Software); err != nil {
+				return Outcome{}, err
+			}
+		}
+		if err := c.awaitIdle(ctx); err != nil {
+			return Outcome{}, err
+		}
+	}
+	if err := c.apply(ctx, c.ID(), wanted, admitAlways); err != nil {
+		return Outcome{}, err
+	}
+	if !restart {
+		_, err := c.Status(ctx) // has the head read the new spec
+		return Outcome{Stored: true}, err
+	}
+	if err := c.startHead(ctx, wanted, runtime); err != nil {
+		return Outcome{Stored: true}, err
+	}
+	return c.awaitRejoin(ctx, before.Specs)
+}
+
+// probe returns zero versions on a backend that cannot try an interpreter.
+func (c Cluster) probe(ctx context.Context, software spec.Software) (spec.Versions, error) {
+	if prober, able := c.Site.(backend.Prober); able {
+		return prober.Probe(ctx, software)
+	}
+	return spec.Versions{}, nil
+}
+
+func (c Cluster) awaitIdle(ctx context.Context) error {
+	status, err := c.Watch(ctx, func(status *spec.Status) bool {
+		// Work that waits for replicas which will never come must not block the change that mends them.
+		coming := slices.ContainsFunc(status.Problems, func(p spec.Problem) bool { return p.Severity == spec.Waiting })
+		return status.RunningTasks == 0 && (status.WaitingTasks == 0 || !coming)
+	})
+	if err != nil && ctx.Err() != nil {
+		return cutShort(ctx, fmt.Sprintf("cluster %q to be idle: it has %s, which restarting the head would lose, so nothing was changed",
+			c.Name, spec.Count(status.RunningTasks+status.WaitingTasks, "task")))
+	}
+	return err
+}
+
+// awaitRejoin waits for the replicas that a restart set going. A pool that now
+// fails gives only a warning, since the same apply may be about to change it.
+func (c Cluster) awaitRejoin(ctx context.Context, specs *backend.Specs) (Outcome, error) {
+	status, err := c.Watch(ctx, func(status *spec.Status) bool {
+		return !slices.ContainsFunc(status.Pools, func(pool spec.PoolStatus) bool {
+			stored, problems := specs.Pools[pool.Name].Spec, spec.OfPool(status.Problems, pool.Name)
+			queued := pool.Starting == 0 && slices.ContainsFunc(problems, func(p spec.Problem) bool { return p.Code == spec.ReplicasPending })
+			return stored != nil && stored.WaitForReady && !stored.Deleting &&
+				spec.FirstFailure(problems) == nil && !queued && (pool.Ready < pool.Desired || pool.Outdated > 0)
+		})
+	})
+	if err == nil && !status.Running {
+		err = status.Problems[0]
+	}
+	if ctx.Err() != nil {
+		err = nil
+	}
+	warnings := slices.DeleteFunc(slices.Clone(status.Problems), func(p spec.Problem) bool {
+		return p.Pool == "" || p.Code == spec.PoolSizeZero
+	})
+	return Outcome{Stored: true, Warnings: warnings}, err
+}
+
+// Destroy removes the cluster, with any pools that it still has. It needs no head.
+func (c Cluster) Destroy(ctx context.Context) error { return c.Site.Destroy(ctx, c.Name) }

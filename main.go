@@ -1,0 +1,34 @@
+// Command terraform-provider-dask serves the provider to Terraform.
+package main
+
+import (
+	"context"
+	"flag"
+	"log"
+	"os"
+	"path/filepath"
+
+	framework "github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/manage"
+	"github.com/daskform/terraform-provider-dask/internal/version"
+	"github.com/daskform/terraform-provider-dask/provider"
+)
+
+func main() {
+	debug := flag.Bool("debug", false, "run on its own, for a debugger")
+	flag.Parse()
+	executable, err := os.Executable()
+	if err != nil {
+		log.Fatal(err)
+	}
+	// The package holds daskd beside the provider.
+	dask := &provider.Provider{Runtime: backend.Runtime{Version: version.Version, Dir: filepath.Dir(executable)}, Open: manage.Open}
+	err = providerserver.Serve(context.Background(), func() framework.Provider { return dask },
+		providerserver.ServeOpts{Address: provider.Address, Debug: *debug})
+	if err != nil {
+		log.Fatal(err)
+	}
+}
