@@ -44,7 +44,7 @@ func (d *workerPool) Read(ctx context.Context, req datasource.ReadRequest, resp 
 	status := snapshot.Status
 	problems := manage.PoolProblems(status, id.Pool)
 	if len(problems) == 0 && !snapshot.Specs.Pools[id.Pool].Exists() {
-		problems = []spec.Problem{spec.Problem{Code: spec.SpecMissing, Pool: id.Pool, Message: manage.Missing(id).Error()}.As(spec.Failure)}
+		problems = []spec.Problem{spec.Problem{Code: spec.SpecMissing, Pool: id.Pool, Message: manage.Missing(id).Error()}.Rated(spec.Failure)}
 	}
 	resp.Diagnostics.Append(resp.State.Set(ctx, &workerPoolModel{
 		ID: written, poolModel: newPoolModel(status.Pool(id.Pool)),

@@ -85,7 +85,7 @@ func damage(location, pool string, cause error) *spec.Problem {
 	if errors.Is(cause, spec.ErrNewerFormat) {
 		problem.Code = spec.SpecTooNew
 	}
-	return new(problem.As(spec.Failure))
+	return new(problem.Rated(spec.Failure))
 }
 
 // Found is a Stored of any kind.

@@ -95,7 +95,7 @@ func (c Cluster) probePool(ctx context.Context, wanted *spec.Pool, cluster Snaps
 	}
 	if problem, ok := errors.AsType[spec.Problem](err); ok && spec.Advices[problem.Code].Permanent {
 		problem.Pool = wanted.Name
-		return problem.As(spec.Failure)
+		return problem.Rated(spec.Failure)
 	}
 	return nil
 }

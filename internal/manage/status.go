@@ -79,7 +79,7 @@ func (c Cluster) follow(ctx context.Context, done func(*spec.Status) bool) error
 func (c Cluster) deadStatus(head backend.Head) *spec.Status {
 	problem := head.Cause
 	problem.Message = fmt.Sprintf("the head of cluster %q is dead: %s", c.Name, problem.Message)
-	return &spec.Status{Cluster: c.Name, Problems: []spec.Problem{problem.As(spec.Failure)}}
+	return &spec.Status{Cluster: c.Name, Problems: []spec.Problem{problem.Rated(spec.Failure)}}
 }
 
 // Snapshot is a cluster's specs and status at about one time.
@@ -96,7 +96,7 @@ func (c Cluster) Snapshot(ctx context.Context) (Snapshot, error) {
 	}
 	if specs.Empty {
 		missing := spec.Problem{Code: spec.ClusterMissing, Message: Missing(c.ID()).Error()}
-		return Snapshot{specs, &spec.Status{Cluster: c.Name, Problems: []spec.Problem{missing.As(spec.Failure)}}}, nil
+		return Snapshot{specs, &spec.Status{Cluster: c.Name, Problems: []spec.Problem{missing.Rated(spec.Failure)}}}, nil
 	}
 	status, err := c.Status(ctx)
 	return Snapshot{specs, status}, err

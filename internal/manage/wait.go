@@ -48,7 +48,7 @@ func (c Cluster) awaitPool(ctx context.Context, name string, before *spec.Status
 			Code: spec.ReplicasChanging, Pool: name,
 			Message: fmt.Sprintf("apply stopped waiting with %d of %d replicas ready, %d outdated and %d draining",
 				p.Ready, p.Desired, p.Outdated, p.Draining),
-		}.As(spec.Waiting)}
+		}.Rated(spec.Waiting)}
 	}
 	outcome.Warnings = slices.Concat(problems, incidentsSince(before, status, name))
 	return outcome, nil

@@ -104,8 +104,8 @@ type Problem struct {
 	Since    time.Time `json:"since,omitzero"`
 }
 
-// As returns the problem with a severity, and its code's mend unless it has one.
-func (p Problem) As(severity Severity) Problem {
+// Rated returns the problem with a severity, and its code's mend unless it has one.
+func (p Problem) Rated(severity Severity) Problem {
 	p.Severity = severity
 	p.Mend = cmp.Or(p.Mend, Advices[p.Code].Mend)
 	return p

@@ -82,7 +82,7 @@ func (p *pool) startsFail() bool {
 	}
 	current, _ := p.staying()
 	return count(current, func(r *replica) bool {
-		return r.Phase == Running && r.readyAt.IsZero() && r.round < p.Backoff.Rounds
+		return r.Phase == spec.Running && r.readyAt.IsZero() && r.round < p.Backoff.Rounds
 	}) == 0
 }
 

@@ -44,7 +44,7 @@ func busyCluster(pools, replicasEach int) control.Input {
 		for r := range replicasEach {
 			replica := fmt.Sprintf("%s-%d", name, r)
 			in.Replicas = append(in.Replicas, control.Replica{
-				Name: replica, Pool: name, Revision: []string{"old", "new"}[r%2], Processes: 1, Phase: control.Running, InTouch: true,
+				Name: replica, Pool: name, Revision: []string{"old", "new"}[r%2], Processes: 1, Phase: spec.Running, InTouch: true,
 			})
 			in.Load.Workers = append(in.Load.Workers, control.Worker{
 				WorkerStatus: spec.WorkerStatus{Address: replica, Pool: name, Replica: replica, Threads: 1, MemoryLimit: 1 << 30},

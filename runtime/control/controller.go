@@ -152,7 +152,7 @@ func (p *pool) elastic() bool {
 	return !p.Deleting && !p.Unreadable && (p.orphan || p.Replicas == nil && p.Autoscaler != nil)
 }
 
-func (r *replica) ready() bool { return r.Phase == Running && len(r.workers) >= r.Processes }
+func (r *replica) ready() bool { return r.Phase == spec.Running && len(r.workers) >= r.Processes }
 
 // outdated replicas must be replaced: the pool changed, or the user applied
 // again while their workers kept dying.
@@ -215,5 +215,5 @@ func (s *step) start(p *pool, reason string) {
 
 func (s *step) incident(p spec.Problem) {
 	p.Since = s.now
-	s.out.Incidents = append(s.out.Incidents, p.As(spec.Warning))
+	s.out.Incidents = append(s.out.Incidents, p.Rated(spec.Warning))
 }

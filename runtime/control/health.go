@@ -57,7 +57,7 @@ func (s *step) noteReadiness(p *pool, r *replica) {
 	} else if r.failedIn == "" {
 		r.failedIn = p.Attempt
 	}
-	if r.Phase != Running || r.exit != nil {
+	if r.Phase != spec.Running || r.exit != nil {
 		r.unreadySince = time.Time{}
 		return
 	}

@@ -51,23 +51,13 @@ type Autoscaler struct {
 	TargetDuration time.Duration
 }
 
-// Phase is the backend's word on a replica.
-type Phase int
-
-// The phases of a replica.
-const (
-	Queued Phase = iota
-	Running
-	Ended
-)
-
 // Replica joins the backend's word on a replica with its own last report.
 type Replica struct {
 	Name      string
 	Pool      string
 	Revision  string
 	Processes int
-	Phase     Phase
+	Phase     spec.Phase
 	// Reason says why it is queued, or how it ended.
 	Reason  string
 	LogTail string

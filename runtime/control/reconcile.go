@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
 const (
@@ -121,7 +123,7 @@ func (s *step) roll(p *pool) {
 // back, as after a restart of the head or of its workers.
 func (s *step) rejoining(r *replica) bool {
 	hadWorkers := r.adopted || !r.readyAt.IsZero()
-	return r.Phase == Running && r.Failure == nil && hadWorkers && !s.reached(r.unreadySince.Add(rejoinGrace))
+	return r.Phase == spec.Running && r.Failure == nil && hadWorkers && !s.reached(r.unreadySince.Add(rejoinGrace))
 }
 
 // giveWay drains one old replica at a time for a successor that cannot get in.
@@ -134,7 +136,7 @@ func (s *step) giveWay(p *pool) {
 		return
 	}
 	for _, r := range current {
-		if r.Phase == Queued && s.reached(r.askedAt.Add(rollPatience)) {
+		if r.Phase == spec.Queued && s.reached(r.askedAt.Add(rollPatience)) {
 			s.leave(p, cheapestFirst(old)[0], replaced, fmt.Sprintf("its successor %s waits for capacity", r.Name))
 			p.mayGiveWay = false
 			return
@@ -180,7 +182,7 @@ func (s *step) grow(p *pool) {
 func cheapestFirst(replicas []*replica) []*replica {
 	rank := func(r *replica) int {
 		switch {
-		case r.Phase == Queued:
+		case r.Phase == spec.Queued:
 			return 0
 		case r.busy:
 			return 3

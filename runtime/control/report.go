@@ -10,7 +10,7 @@ import (
 )
 
 func (s *step) problem(severity spec.Severity, problem spec.Problem) {
-	s.out.Problems = append(s.out.Problems, problem.As(severity))
+	s.out.Problems = append(s.out.Problems, problem.Rated(severity))
 }
 
 // report describes each pool, and explains each one that is short.
@@ -57,7 +57,7 @@ func (s *step) describe(p *pool) spec.PoolStatus {
 		case r.exit != nil:
 			row.State, row.Reason = spec.Draining, r.exit.reason
 			status.Draining++
-		case r.Phase == Queued:
+		case r.Phase == spec.Queued:
 			row.State, row.Reason = spec.Pending, r.Reason
 			status.Pending++
 		case r.ready():
@@ -96,7 +96,7 @@ func (s *step) explain(p *pool) {
 		return nil
 	}
 	crashing := first(func(r *replica) bool { return r.Failure != nil })
-	queued := first(func(r *replica) bool { return r.Phase == Queued && r.Reason != "" })
+	queued := first(func(r *replica) bool { return r.Phase == spec.Queued && r.Reason != "" })
 
 	severity, problem := spec.Waiting, spec.Problem{}
 	switch {

@@ -85,7 +85,7 @@ func (b *backend) obey(out control.Output) {
 		j.eligible = false
 		b.after(b.vary(exitTime), func() { b.end(j, "cancelled") })
 	}
-	b.jobs = slices.DeleteFunc(b.jobs, func(j *job) bool { return j.Phase == control.Ended && slices.Contains(out.Forget, j.Name) })
+	b.jobs = slices.DeleteFunc(b.jobs, func(j *job) bool { return j.Phase == spec.Ended && slices.Contains(out.Forget, j.Name) })
 	for _, j := range b.jobs {
 		if j.InTouch {
 			j.order = out.Orders[j.Name]
@@ -120,20 +120,20 @@ func (b *backend) submit(start control.Start) {
 func (b *backend) advance() {
 	running := 0
 	for _, j := range b.jobs {
-		if j.Phase == control.Running {
+		if j.Phase == spec.Running {
 			running++
 		}
 	}
 	for _, j := range b.jobs {
-		if j.Phase == control.Queued && j.eligible {
+		if j.Phase == spec.Queued && j.eligible {
 			if running < b.capacity && j.fate != neverFits {
 				running++
-				j.Phase, j.Reason, b.news = control.Running, "", true
+				j.Phase, j.Reason, b.news = spec.Running, "", true
 			} else if j.Reason == "" {
 				j.Reason, b.news = "no node has room", true
 			}
 		}
-		if j.Phase == control.Running && !b.headDown {
+		if j.Phase == spec.Running && !b.headDown {
 			b.supervise(j)
 		}
 	}
@@ -164,7 +164,7 @@ func (b *backend) join(j *job) {
 	b.after(b.vary(b.bootTime/2), func() {
 		j.joining = false
 		switch {
-		case j.Phase != control.Running || b.headDown:
+		case j.Phase != spec.Running || b.headDown:
 		case j.fate == exitsEarly:
 			j.LogTail = "Segmentation fault"
 			b.end(j, "exit 139")
@@ -195,8 +195,8 @@ func (b *backend) boot(j *job, slot int) {
 }
 
 func (b *backend) end(j *job, reason string) {
-	if j.Phase != control.Ended {
-		j.Phase, j.Reason, b.news = control.Ended, reason, true
+	if j.Phase != spec.Ended {
+		j.Phase, j.Reason, b.news = spec.Ended, reason, true
 		b.killWorkers(j)
 	}
 }

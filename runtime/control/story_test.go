@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/runtime/control"
 )
 
@@ -114,7 +115,7 @@ func (s *story) replicaSuffers() {
 }
 
 func (s *story) toReplica(format string) {
-	live := slices.DeleteFunc(slices.Clone(s.backend.jobs), func(j *job) bool { return j.Phase == control.Ended })
+	live := slices.DeleteFunc(slices.Clone(s.backend.jobs), func(j *job) bool { return j.Phase == spec.Ended })
 	if len(live) > 0 {
 		s.say(format, live[s.between(0, len(live)-1)].Name)
 	}

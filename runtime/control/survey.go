@@ -73,7 +73,7 @@ func (p *pool) readSpec() {
 }
 
 func (p *pool) add(r *replica) {
-	if r.Phase == Ended {
+	if r.Phase == spec.Ended {
 		p.ended = append(p.ended, r)
 		return
 	}
@@ -97,7 +97,7 @@ func (c *Controller) vanished(listed []Replica) []Replica {
 			delete(c.replicas, name)
 		} else {
 			gone = append(gone, Replica{
-				Name: name, Pool: memory.pool, Revision: memory.revision, Phase: Ended, Reason: "the backend no longer lists it",
+				Name: name, Pool: memory.pool, Revision: memory.revision, Phase: spec.Ended, Reason: "the backend no longer lists it",
 			})
 		}
 	}
@@ -109,7 +109,7 @@ func (s *step) countWorker(w Worker, r *replica) {
 	s.heldBytes += w.Bytes
 	s.allMemory += w.MemoryLimit
 	s.handStarted = s.handStarted || w.Replica == ""
-	live := r != nil && r.Phase != Ended
+	live := r != nil && r.Phase != spec.Ended
 	switch {
 	case w.Replica == "" || live && r.exit == nil:
 		s.refuge.workers++

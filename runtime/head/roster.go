@@ -99,7 +99,7 @@ func (r *roster) join(listed []backend.Replica) []control.Replica {
 	for i, l := range listed {
 		joined := control.Replica{
 			Name: l.Name, Pool: l.Pool, Revision: l.Revision, Processes: l.Processes,
-			Phase: control.Phase(l.Phase), Reason: l.Reason, LogTail: l.LogTail, Failure: l.Failure,
+			Phase: l.Phase, Reason: l.Reason, LogTail: l.LogTail, Failure: l.Failure,
 		}
 		if e := r.entries[l.Name]; e != nil {
 			joined.InTouch, joined.Evicted = e.inTouch, e.report.Evicted

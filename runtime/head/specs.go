@@ -23,7 +23,7 @@ type specs struct {
 
 func missingClusterSpec(store backend.Store) spec.Problem {
 	location := store.Locate(backend.Key(spec.ID{Kind: spec.KindCluster}))
-	return spec.Problem{Code: spec.SpecMissing, Message: location + " is gone"}.As(spec.Failure)
+	return spec.Problem{Code: spec.SpecMissing, Message: location + " is gone"}.Rated(spec.Failure)
 }
 
 // update takes in the stored specs. running is the spec that the head started with.

@@ -62,7 +62,7 @@ func (h *head) publish(now time.Time) {
 	}
 	for _, purpose := range slices.Sorted(maps.Keys(h.outages)) {
 		outage := spec.Problem{Code: spec.BackendFailing, Message: fmt.Sprintf("%s fails: %v", purpose, h.outages[purpose])}
-		status.Problems = append(status.Problems, outage.As(spec.Warning))
+		status.Problems = append(status.Problems, outage.Rated(spec.Warning))
 	}
 	for _, w := range h.load.Workers {
 		status.Add(w.WorkerStatus)

@@ -37,7 +37,11 @@ func (h *head) step(ctx context.Context) time.Time {
 		return time.Time{}
 	}
 	out := h.controller.Step(control.Input{Now: now, Pools: h.specs.wanted, Replicas: h.roster.join(h.listed), Load: h.load})
+	// These tell of the time since the observation before, so they count once.
 	h.load.Losses = nil
+	for i := range h.load.Workers {
+		h.load.Workers[i].Active = false
+	}
 	h.addLogTails(ctx, &out)
 	h.history.record(out, h.Logger)
 

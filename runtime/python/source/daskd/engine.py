@@ -31,11 +31,12 @@ async def report(
     while True:
         began = monotonic()
         scheduler.changed.clear()
+        news = bool(scheduler.active or drainer.losses)
         load = observe(scheduler)
         load["losses"], drainer.losses = drainer.losses, []
         warner.deliver()
         cost = monotonic() - began
-        if load != previous or load["losses"]:
+        if news or load != previous:
             # A head that does not read must not hold up the scheduler.
             await asyncio.to_thread(link.send, "load", load=load)
         previous = load

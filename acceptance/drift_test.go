@@ -1,0 +1,176 @@
+//go:build unix
+
+package acceptance
+
+import (
+	"fmt"
+	"syscall"
+	"testing"
+
+	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
+)
+
+func TestSpecsChangedOutsideTerraformPlanARepair(t *testing.T) {
+	l := newLab(t)
+	var c *client
+	config := []string{cluster(""), pool("cpu", "replicas = 1"), pool("auto", ""), autoscaler("auto", 0, 2, ""), allDataSources("cpu")}
+	id := l.cluster.ID()
+	intact := func() { c.expectScatteredData() }
+	l.run(
+		l.step(config...).then(func() {
+			c = l.client()
+			c.scatterEverywhere()
+		}),
+		l.step(config...).after(func() {
+			output, code := l.daskctl("scale", l.poolID("cpu"), "2")
+			equal(t, output, code, 0)
+			l.awaitSize("cpu", 2)
+			l.editRecord(id.PoolID("auto").AutoscalerID(), replacing(`"max_replicas": 2`, `"max_replicas": 9`))
+			l.editRecord(id, replacing(`"ca_version": 1`, `"ca_version": 2`))
+		}).plans("dask_worker_pool.cpu", "Update").plans("dask_autoscaler.auto", "Update").plans("dask_cluster.main", "Update").
+			has("data.dask_cluster.main", "workers", "1").then(intact),
+		l.step(config...).after(func() {
+			l.editRecord(id, deleting)
+			l.editRecord(id.PoolID("cpu"), deleting)
+			l.editRecord(id.PoolID("auto").AutoscalerID(), deleting)
+			l.status()
+		}).plans("dask_cluster.main", "Update").plans("dask_worker_pool.cpu", "Create").plans("dask_autoscaler.auto", "Create").then(intact),
+	)
+}
+
+func TestADeadHeadIsRepairedAndDestroyedWithEveryDataSourcePresent(t *testing.T) {
+	l := newLab(t)
+	config := []string{cluster(""), pool("cpu", ""), autoscaler("cpu", 2, 3, ""), allDataSources("cpu")}
+	var before []string
+	kill := func() {
+		before = l.backend.Replicas(clusterName)
+		l.backend.KillHead(clusterName)
+		l.eventually("the head is dead", func() bool { return !l.status().Running })
+	}
+	refresh := &step{lab: l, TestStep: resource.TestStep{RefreshState: true, ExpectNonEmptyPlan: true}}
+	dead := []string{"workers", "0", "threads", "0", "memory_bytes", "0", "problems.0.code", "head_dead"}
+	destroy := l.step(config...).after(kill)
+	destroy.Destroy = true
+	l.run(
+		l.step(config...),
+		refresh.after(kill).planWarns("head_dead.*Run terraform apply").has("dask_cluster.main", "health", "head_dead").
+			has("data.dask_worker_pool.cpu", dead...).has("data.dask_cluster.main", dead...).has("data.dask_cluster.by_name", dead...).
+			has("data.dask_workers.all", "workers.#", "0", "problems.0.code", "head_dead"),
+		l.step(config...).plans("dask_cluster.main", "Update").plans("dask_worker_pool.cpu", "NoOp").
+			has("data.dask_cluster.main", "workers", "2", "problems.#", "0").
+			then(func() { equal(t, "the replicas", l.backend.Replicas(clusterName), before) }),
+		destroy.then(func() { equal(t, "what destroy left", l.backend.Leftovers(), nil) }),
+	)
+}
+
+func TestAnOutageIsAnErrorAndNoDeletion(t *testing.T) {
+	l := newLab(t)
+	config := []string{cluster(""), pool("cpu", "replicas = 1")}
+	var before []string
+	var endOutage func()
+	l.run(
+		l.step(config...).then(func() { before = l.workers() }),
+		l.step(config...).after(func() {
+			endOutage = l.backend.Outage(clusterName)
+			l.awaitProblem("backend_failing")
+		}).fails("reading the stored specs"),
+		l.step(config...).after(func() { endOutage() }).plansNothing().then(func() { equal(t, "the workers", l.workers(), before) }),
+	)
+}
+
+func TestAPlanWritesNothingAndExitsWithTwoOnDrift(t *testing.T) {
+	l := newLab(t)
+	terraform := l.cli(cluster(""), pool("cpu", "replicas = 0"), allDataSources("cpu"))
+	plan := func(code int) {
+		t.Helper()
+		before := l.backend.Fingerprint(clusterName)
+		terraform.exits(code, "plan -detailed-exitcode")
+		equal(t, "the backend after a plan", l.backend.Fingerprint(clusterName), before)
+	}
+	plan(2)
+	terraform.apply()
+	plan(0)
+	l.backend.KillHead(clusterName)
+	plan(2)
+	terraform.apply()
+	plan(0)
+	terraform.destroy()
+}
+
+// manyPools is a cluster with n idle pools, each with an autoscaler and a data source.
+func manyPools(n int) []string {
+	return []string{
+		cluster(""), pool("p", fmt.Sprintf("count = %d\nname = \"p${count.index}\"", n)),
+		autoscaler("p", 0, 1, fmt.Sprintf("count = %d\npool_id = dask_worker_pool.p[count.index].id", n)),
+		fmt.Sprintf("data \"dask_worker_pool\" \"p\" {\ncount = %d\nid = dask_worker_pool.p[count.index].id\n}", n),
+	}
+}
+
+// planReads returns steps that count the backend calls of a no-change plan.
+func (l *lab) planReads(pools int, reads *int64) []*step {
+	plan := l.step(manyPools(pools)...)
+	plan.PlanOnly = true
+	return []*step{l.step(manyPools(pools)...), plan, l.step(manyPools(pools)...).after(func() { *reads = l.spy.reads.Load() })}
+}
+
+func TestAPlanAsksTheBackendNoMoreForFiftyPoolsThanForOne(t *testing.T) {
+	l := newLab(t)
+	var one, fifty int64
+	l.run(append(l.planReads(1, &one), l.planReads(50, &fifty)...)...)
+	if one == 0 || fifty != one {
+		t.Errorf("a plan made %d backend calls for one pool and %d for fifty", one, fifty)
+	}
+}
+
+func TestACreateThatIsCutShortEndsInOneClusterOrNothing(t *testing.T) {
+	// Preloads hold the scheduler or the worker at its start for as long as the test wants.
+	for name, tc := range map[string]struct {
+		slow   string
+		signal syscall.Signal
+	}{
+		"cluster timed out":   {"scheduler", 0},
+		"cluster interrupted": {"scheduler", syscall.SIGINT},
+		"cluster killed":      {"scheduler", syscall.SIGKILL},
+		"pool timed out":      {"worker", 0},
+		"pool interrupted":    {"worker", syscall.SIGINT},
+		"pool killed":         {"worker", syscall.SIGKILL},
+	} {
+		for _, next := range []string{"apply", "destroy"} {
+			t.Run(name+" then "+next, func(t *testing.T) {
+				l := newLab(t)
+				held, hold, release := l.while()
+				config := func(timeouts string) []string {
+					code := fmt.Sprintf("import os, time\nprint('held at start')\nwhile %s: time.sleep(0.05)", held)
+					attributes := map[string]string{tc.slow: timeouts}
+					return []string{
+						cluster(fmt.Sprintf("config = { \"distributed.%s.preload\" = jsonencode([%q]) }\n%s", tc.slow, code, attributes["scheduler"])),
+						pool("cpu", "replicas = 1\n"+attributes["worker"]),
+					}
+				}
+				hold()
+				terraform := l.cli(config("")...)
+				if tc.signal == 0 {
+					terraform.write(config(`timeouts = { create = "1s" }`)...)
+				}
+				cmd, _ := terraform.start("apply -auto-approve")
+				if tc.signal != 0 {
+					l.eventually("the create is held", func() bool { return loosely("] held at start").MatchString(l.logs()) })
+					check(syscall.Kill(-cmd.Process.Pid, tc.signal))
+				}
+				_ = cmd.Wait()
+				release()
+				terraform.write(config("")...)
+
+				if next == "apply" {
+					terraform.apply()
+					l.awaitSize("cpu", 1)
+					equal(t, "replicas", len(l.backend.Replicas(clusterName)), 1)
+					terraform.exits(0, "plan -detailed-exitcode")
+				}
+				terraform.exits(0, "destroy -auto-approve")
+				// A cluster that Terraform never recorded removes itself.
+				l.eventually("nothing is left", func() bool { return len(l.backend.Leftovers()) == 0 })
+			})
+		}
+	}
+}
