@@ -41,8 +41,8 @@ test: $(TOOLS)/venv.done $(TOOLS)/older-dask.done
 	$(LAB_ENV) LAB_OLDER_DASK="$(CURDIR)/$(TOOLS)/older-dask" \
 		go test -race -count=1 -timeout=25m -p=1 -parallel=3 ./... $(TESTFLAGS)
 
-bench: build $(TOOLS)/venv.done
-	$(LAB_ENV) go run ./acceptance/bench
+bench: $(TOOLS)/venv.done
+	$(LAB_ENV) go test -run='^$$' -bench=. -benchtime=1x -timeout=20m ./acceptance
 
 lint: $(TOOLS)/lint.done
 	$(TOOLS)/bin/golangci-lint run

@@ -102,7 +102,7 @@ func TestAnExclusivePoolTakesOnlyTasksThatAskForIt(t *testing.T) {
 			c.expect(`import dask.dataframe as dd, pandas as pd
 frame = dd.from_dict({"k": list(range(100))}, npartitions=8).shuffle("k", shuffle_method="p2p").persist()
 wait(frame)
-list({c.scheduler_info()["workers"][w]["name"].split("-")[0] for ws in c.who_has(frame).values() for w in ws})`, `["cpu"]`)
+list({c.run(lambda dask_worker: dask_worker.name)[w].split("-")[0] for ws in c.who_has(frame).values() for w in ws})`, `["cpu"]`)
 		}),
 	)
 }

@@ -56,9 +56,9 @@ func (c *cli) exits(code int, command string) string {
 	return output.String()
 }
 
-func (c *cli) apply() string {
+func (c *cli) apply() {
 	c.lab.t.Helper()
-	return c.exits(0, "apply -auto-approve")
+	c.exits(0, "apply -auto-approve")
 }
 
 func (c *cli) destroy() {

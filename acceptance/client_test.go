@@ -4,7 +4,6 @@ package acceptance
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -71,9 +70,9 @@ func (c *client) eval(into any, code string) {
 	}
 }
 
-func (c *client) do(code string, args ...any) {
+func (c *client) do(code string) {
 	c.lab.t.Helper()
-	c.eval(nil, fmt.Sprintf(code, args...))
+	c.eval(nil, code)
 }
 
 func (c *client) text(code string) (text string) {

@@ -30,7 +30,7 @@ func TestScaleDownFinishesRunningTasksAndMovesWaitingOnesAndData(t *testing.T) {
 		}),
 		l.step(cluster(noFailures), pool("cpu", "replicas = 1\ntimeouts = { update = \"3s\" }")).warns("replicas_changing.*2 draining").then(func() {
 			// Each draining worker is left with only the task that it runs.
-			c.do("until(lambda: sorted(map(len, c.processing().values())) == [1, 1, 2])")
+			c.do("until(lambda: sorted(map(len, c.processing().values())) == [1, 1, 4])")
 			c.expect(`Event("go").set(); c.gather(futures)`, "[0, 1, 2, 3, 4, 5]")
 			l.awaitSize("cpu", 1)
 			c.expect("[c.gather(futures), runs(), warned]", "[[0, 1, 2, 3, 4, 5], 6, []]")

@@ -3,11 +3,14 @@
 package acceptance
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"syscall"
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
+	"github.com/hashicorp/terraform-plugin-testing/plancheck"
 )
 
 func TestSpecsChangedOutsideTerraformPlanARepair(t *testing.T) {
@@ -41,6 +44,15 @@ func TestSpecsChangedOutsideTerraformPlanARepair(t *testing.T) {
 func TestADeadHeadIsRepairedAndDestroyedWithEveryDataSourcePresent(t *testing.T) {
 	l := newLab(t)
 	config := []string{cluster(""), pool("cpu", ""), autoscaler("cpu", 2, 3, ""), allDataSources("cpu")}
+	// Terraform puts off reading a data source that refers to the cluster under repair. These do not.
+	unreferenced := slices.Concat(config, []string{fmt.Sprintf(`
+data "dask_cluster" "by_id" { id = %[1]q }
+data "dask_cluster" "named" {
+  name             = %[2]q
+  wait_for_workers = 2
+}
+data "dask_workers" "by_id" { cluster_id = %[1]q }
+data "dask_credentials" "by_id" { cluster_id = %[1]q }`, l.id(), clusterName)})
 	var before []string
 	kill := func() {
 		before = l.backend.Replicas(clusterName)
@@ -49,14 +61,15 @@ func TestADeadHeadIsRepairedAndDestroyedWithEveryDataSourcePresent(t *testing.T)
 	}
 	refresh := &step{lab: l, TestStep: resource.TestStep{RefreshState: true, ExpectNonEmptyPlan: true}}
 	dead := []string{"workers", "0", "threads", "0", "memory_bytes", "0", "problems.0.code", "head_dead"}
-	destroy := l.step(config...).after(kill)
+	destroy := l.step(unreferenced...).after(kill)
 	destroy.Destroy = true
 	l.run(
 		l.step(config...),
+		l.step(unreferenced...),
 		refresh.after(kill).planWarns("head_dead.*Run terraform apply").has("dask_cluster.main", "health", "head_dead").
-			has("data.dask_worker_pool.cpu", dead...).has("data.dask_cluster.main", dead...).has("data.dask_cluster.by_name", dead...).
-			has("data.dask_workers.all", "workers.#", "0", "problems.0.code", "head_dead"),
-		l.step(config...).plans("dask_cluster.main", "Update").plans("dask_worker_pool.cpu", "NoOp").
+			has("data.dask_worker_pool.cpu", dead...).has("data.dask_cluster.by_id", dead...).has("data.dask_cluster.named", dead...).
+			has("data.dask_workers.by_id", "workers.#", "0", "problems.0.code", "head_dead"),
+		l.step(unreferenced...).plans("dask_cluster.main", "Update").plans("dask_worker_pool.cpu", "NoOp").
 			has("data.dask_cluster.main", "workers", "2", "problems.#", "0").
 			then(func() { equal(t, "the replicas", l.backend.Replicas(clusterName), before) }),
 		destroy.then(func() { equal(t, "what destroy left", l.backend.Leftovers(), nil) }),
@@ -108,9 +121,15 @@ func manyPools(n int) []string {
 
 // planReads returns steps that count the backend calls of a no-change plan.
 func (l *lab) planReads(pools int, reads *int64) []*step {
-	plan := l.step(manyPools(pools)...)
-	plan.PlanOnly = true
-	return []*step{l.step(manyPools(pools)...), plan, l.step(manyPools(pools)...).after(func() { *reads = l.spy.reads.Load() })}
+	plan := l.step(manyPools(pools)...).plansNothing()
+	plan.ConfigPlanChecks.PreApply = append(plan.ConfigPlanChecks.PreApply, afterPlan(func() { *reads = l.spy.reads.Load() }))
+	return []*step{l.step(manyPools(pools)...), plan}
+}
+
+type afterPlan func()
+
+func (f afterPlan) CheckPlan(context.Context, plancheck.CheckPlanRequest, *plancheck.CheckPlanResponse) {
+	f()
 }
 
 func TestAPlanAsksTheBackendNoMoreForFiftyPoolsThanForOne(t *testing.T) {

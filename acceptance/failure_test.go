@@ -84,7 +84,7 @@ func TestAReplicaThatHangsAtStartIsAProblemWithItsLog(t *testing.T) {
 	l := newLab(t)
 	hangs := preload(`print("reading from a slow disk"); time.sleep(600)`)
 	l.run(l.step(cluster(""), pool("cpu", "replicas = 1\nwait_for_ready = false\nstart_timeout = \"8s\"\n"+hangs)).then(func() {
-		matches(t, "the problem", l.awaitProblem(spec.StartTimedOut).Error(), "0 of its 1 worker registered after 8s.*reading from a slow disk")
+		matches(t, "the problem", l.awaitProblem(spec.StartTimedOut), "0 of its 1 worker registered after 8s.*reading from a slow disk")
 	}), l.step(cluster("")))
 }
 

@@ -125,10 +125,10 @@ func withCode(problems []spec.Problem, code spec.Code) []spec.Problem {
 	return slices.DeleteFunc(slices.Clone(problems), func(p spec.Problem) bool { return p.Code != code })
 }
 
-func (l *lab) awaitProblem(code spec.Code) spec.Problem {
+func (l *lab) awaitProblem(code spec.Code) string {
 	l.t.Helper()
 	status := l.await("there is a problem "+string(code), func(s *spec.Status) bool { return len(withCode(s.Problems, code)) > 0 })
-	return withCode(status.Problems, code)[0]
+	return withCode(status.Problems, code)[0].Error()
 }
 
 func (l *lab) awaitIncident(pattern string) {

@@ -187,7 +187,7 @@ func TestImportWithGeneratedConfigurationPlansNothing(t *testing.T) {
 		"dask_cluster.a": l.id(), "dask_worker_pool.b": l.poolID("fixed"), "dask_worker_pool.c": l.poolID("cpu"),
 		"dask_autoscaler.d": l.cluster.ID().PoolID("cpu").AutoscalerID().String(),
 	} {
-		imports = append(imports, fmt.Sprintf("import {\nto = %s\nid = %q\nprovider = dask\n}", address, id))
+		imports = append(imports, fmt.Sprintf("import {\nto = %s\nid = %q\n}", address, id))
 	}
 	heir := l.cli(imports...)
 	matches(t, "the plan", heir.exits(0, "plan -generate-config-out=generated.tf"), "4 to import, 0 to add, 0 to change, 0 to destroy")
@@ -210,6 +210,6 @@ provider "dask" { local = { state_dir = terraform_data.late.output.dir } }
 	late.ConfigPlanChecks.PreApply = []plancheck.PlanCheck{plancheck.ExpectUnknownValue("dask_worker_pool.cpu", tfjsonpath.New("threads"))}
 
 	moved := l.step().fails("is in local:.*but the provider is set to")
-	moved.Config = fmt.Sprintf(`provider "dask" { local = { state_dir = %q } }`, t.TempDir()) + cluster("")
+	moved.Config = fmt.Sprintf("provider \"dask\" { local = { state_dir = %q } }\n", t.TempDir()) + cluster("")
 	l.run(late, moved, l.step(cluster("")))
 }

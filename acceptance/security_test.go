@@ -3,6 +3,7 @@
 package acceptance
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -73,10 +74,13 @@ func TestAClientCannotWriteThroughTheControlAPI(t *testing.T) {
 	l.run(l.step(cluster("")).then(func() {
 		client := http.Client{Transport: &http.Transport{
 			TLSClientConfig: presenting(l.clientBundle()), DisableKeepAlives: true,
-			Dial: func(string, string) (net.Conn, error) { return l.cluster.Site.DialHead(t.Context(), clusterName) },
+			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+				return l.cluster.Site.DialHead(ctx, clusterName)
+			},
 		}}
 		for path, want := range map[string]int{api.ReportPath: http.StatusForbidden, api.StatusPath: http.StatusMethodNotAllowed} {
-			response := must(client.Post("https://head"+path, "application/json", strings.NewReader(`{"evicted": true}`)))
+			response, err := client.Post("https://head"+path, "application/json", strings.NewReader(`{"evicted": true}`))
+			check(err)
 			check(response.Body.Close())
 			equal(t, "POST "+path, response.StatusCode, want)
 		}

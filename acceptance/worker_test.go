@@ -49,7 +49,7 @@ def dask_setup(worker):
 	const cause = "has died . times in a row.*exited with code 11.*can't start new thread"
 	drift := l.step(config...).after(func() {
 		breakIt()
-		matches(t, "the problem", l.awaitProblem(spec.WorkerDied).Error(), cause)
+		matches(t, "the problem", l.awaitProblem(spec.WorkerDied), cause)
 	})
 	drift.PlanOnly, drift.ExpectNonEmptyPlan = true, true
 	l.run(l.step(config...), drift, l.step(config...).after(mendIt).plans("dask_worker_pool.cpu", "Update").

@@ -52,13 +52,14 @@ def evaluate(code):
     return eval(compile(expression, "<test>", "eval"), globals())
 
 
-answers = os.fdopen(os.dup(1), "w")
-os.dup2(2, 1)
-c = Client()
-for line in sys.stdin:
-    try:
-        answer = {"value": evaluate(json.loads(line))}
-    except BaseException:
-        answer = {"error": traceback.format_exc()}
-    print(json.dumps(answer, default=repr), file=answers, flush=True)
-os._exit(0)
+if __name__ == "__main__":
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    c = Client()
+    for line in sys.stdin:
+        try:
+            answer = {"value": evaluate(json.loads(line))}
+        except BaseException:
+            answer = {"error": traceback.format_exc()}
+        print(json.dumps(answer, default=repr), file=answers, flush=True)
+    os._exit(0)

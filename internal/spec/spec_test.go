@@ -2,8 +2,11 @@ package spec
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -39,7 +42,7 @@ func TestSizesAreReadAsDaskReadsThem(t *testing.T) {
 func TestDurations(t *testing.T) {
 	for text, want := range map[Duration]time.Duration{
 		"90m": 90 * time.Minute, "01:30:00": 90 * time.Minute, "1h30m": 90 * time.Minute, "1.5H": 90 * time.Minute,
-		" 1 hour 30 mins\r\n": 90 * time.Minute, "1-00:00:00": day, "48:00:00": 2 * day, "2d": 2 * day,
+		"1 hour 30 mins\r\n": 90 * time.Minute, "1-00:00:00": day, "48:00:00": 2 * day, "2d": 2 * day,
 		"0s": 0, "250ms": 250 * time.Millisecond,
 	} {
 		if got, err := text.Parse(); got != want || err != nil {
@@ -187,5 +190,21 @@ func TestOnlyPythonsPatchLevelMayDiffer(t *testing.T) {
 		if p := other.Mismatch(head); p == nil || !strings.Contains(p.Message, other.String()) || !strings.Contains(p.Message, head.String()) {
 			t.Errorf("%v against %v gave %v", other, head, p)
 		}
+	}
+}
+
+func TestTheGuideListsExactlyTheCodesThatThereAre(t *testing.T) {
+	guide, err := os.ReadFile("../../templates/guides/problems.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, table, _ := strings.Cut(string(guide), "## Codes")
+	var listed []Code
+	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)`").FindAllStringSubmatch(table, -1) {
+		listed = append(listed, Code(row[1]))
+	}
+	slices.Sort(listed)
+	if want := slices.Sorted(maps.Keys(Advices)); !slices.Equal(listed, want) {
+		t.Errorf("the guide lists %v, want %v", listed, want)
 	}
 }

@@ -187,8 +187,8 @@ func entries(v reflect.Value) (n int) {
 		if v.Type() == reflect.TypeFor[time.Time]() {
 			return 0
 		}
-		for i := range v.NumField() {
-			n += entries(v.Field(i))
+		for _, field := range v.Fields() {
+			n += entries(field)
 		}
 	case reflect.Pointer:
 		return entries(v.Elem())

@@ -82,7 +82,8 @@ func (s *step) shed(p *pool) {
 // canSpare reports whether a replica can go at no cost to anyone's work.
 func (s *step) canSpare(p *pool, r *replica) bool {
 	if len(r.workers) == 0 {
-		return true
+		// Workers that are starting may have registered, and taken work, since the last observation.
+		return !r.InTouch || r.Failure != nil || p.orphan
 	}
 	if r.busy || !s.reached(p.holdUntil) {
 		return false
@@ -135,9 +136,14 @@ func (s *step) giveWay(p *pool) {
 	if len(old) == 0 || leaving || p.failing || short && !p.mayGiveWay {
 		return
 	}
+	// The last replica's data could go only to the successor that waits for its place.
+	cheapest := cheapestFirst(old)[0]
+	if cheapest.inUse && s.refuge.workers <= len(cheapest.workers) {
+		return
+	}
 	for _, r := range current {
 		if r.Phase == spec.Queued && s.reached(r.askedAt.Add(rollPatience)) {
-			s.leave(p, cheapestFirst(old)[0], replaced, fmt.Sprintf("its successor %s waits for capacity", r.Name))
+			s.leave(p, cheapest, replaced, fmt.Sprintf("its successor %s waits for capacity", r.Name))
 			p.mayGiveWay = false
 			return
 		}

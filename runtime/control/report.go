@@ -122,6 +122,9 @@ func (s *step) explain(p *pool) {
 		problem.Message = short + ": " + problem.Message
 	case queued != nil:
 		problem = spec.Problem{Code: spec.ReplicasPending, Replica: queued.Name, Message: short + "; the backend says: " + queued.Reason}
+		if len(old) == 1 && old[0].inUse && s.refuge.workers <= len(old[0].workers) {
+			problem.Message += fmt.Sprintf("; outdated replica %s keeps its place until its work and data are released", old[0].Name)
+		}
 	default:
 		problem = spec.Problem{Code: spec.ReplicasStarting, Message: short + "; more are on their way"}
 	}

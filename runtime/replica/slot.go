@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -159,7 +160,7 @@ func (r *replica) noteDeath(death spec.Problem) (noted bool) {
 		if noted = r.joined; noted {
 			earlier := r.report.Deaths[max(0, len(r.report.Deaths)-reportedDeaths+1):]
 			// A report in flight shares the old slice, so this makes a new one.
-			r.report.Deaths = append(earlier[:len(earlier):len(earlier)], death)
+			r.report.Deaths = slices.Concat(earlier, []spec.Problem{death})
 			r.report.DeathCount++
 		}
 	})

@@ -77,13 +77,11 @@ func (c *Conn) read() ([]byte, error) {
 	return frame, nil
 }
 
-// Request is one remote call.
+// Request is one remote call, less its arguments.
 type Request struct {
 	Op string
 	// Reply and Close are what the caller asks for after the call.
 	Reply, Close bool
-	// Args stay encoded: Dask's values do not all fit Go's maps.
-	Args map[string]msgp.Raw
 }
 
 // ReadRequest waits for the next call.
@@ -92,7 +90,7 @@ func (c *Conn) ReadRequest() (Request, error) {
 	if err != nil {
 		return Request{}, err
 	}
-	request := Request{Reply: true, Args: map[string]msgp.Raw{}}
+	request := Request{Reply: true}
 	fields, frame, err := msgp.ReadMapHeaderBytes(frame)
 	for ; err == nil && fields > 0; fields-- {
 		var name string
@@ -107,9 +105,7 @@ func (c *Conn) ReadRequest() (Request, error) {
 		case "close":
 			request.Close, frame, err = msgp.ReadBoolBytes(frame)
 		default:
-			var value msgp.Raw
-			frame, err = value.UnmarshalMsg(frame)
-			request.Args[name] = value
+			frame, err = msgp.Skip(frame)
 		}
 	}
 	if err == nil && request.Op == "" {

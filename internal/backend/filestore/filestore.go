@@ -93,7 +93,12 @@ func (s Store) Delete(ctx context.Context, key, version string) error {
 	return s.swap(ctx, key, version, func() error { return os.RemoveAll(s.Locate(key)) })
 }
 
-func (s Store) swap(ctx context.Context, key, version string, change func() error) error {
+func (s Store) swap(ctx context.Context, key, version string, change func() error) (err error) {
+	defer func() {
+		if errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%s is gone: %w", s.Dir, backend.ErrConflict)
+		}
+	}()
 	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	lock := flock.New(filepath.Join(s.Dir, SpecsDir, ".lock"))

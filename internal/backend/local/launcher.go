@@ -169,7 +169,7 @@ func (l *launcher) bury(ctx context.Context, r *replica, reason string) {
 	if err := l.folder.kill(ctx, func(owner string) bool { return owner == r.Name }); err != nil {
 		reason += "; " + err.Error()
 	}
-	r.Phase, r.Reason, r.LogTail = spec.Ended, reason, lastLines(l.folder.replicaLog(r.Name), logTailLines)
+	r.Phase, r.Reason, r.LogTail = spec.Ended, reason, lastLines(l.folder.replicaLog(r.Name))
 }
 
 func (l *launcher) signal() {
@@ -192,7 +192,7 @@ func (l *launcher) List(context.Context) ([]backend.Replica, error) {
 }
 
 func (l *launcher) Tail(_ context.Context, name string) string {
-	return lastLines(l.folder.replicaLog(name), logTailLines)
+	return lastLines(l.folder.replicaLog(name))
 }
 
 func (l *launcher) Cancel(ctx context.Context, names []string) error {

@@ -97,8 +97,11 @@ func (f Folder) Destroy(ctx context.Context) error {
 	if ours, err := f.isOurs(); !ours {
 		return err
 	}
+	// Moving a folder aside first keeps a writer from adding to it, as the
+	// delete of a pool may while its cluster goes.
 	for _, name := range append(subfolders, markerFile) {
-		if err := os.RemoveAll(f.path(name)); err != nil {
+		aside := f.path(name + ".removed")
+		if err := errors.Join(os.RemoveAll(aside), ignoreAbsent(os.Rename(f.path(name), aside)), os.RemoveAll(aside)); err != nil {
 			return err
 		}
 	}

@@ -58,12 +58,12 @@ func tail(data []byte, n int) [][]byte {
 	return lines
 }
 
-func lastLines(path string, n int) string {
+func lastLines(path string) string {
 	data, _, err := readLog(path, 0, 16<<10)
 	if err != nil {
 		return err.Error()
 	}
-	return string(bytes.TrimSpace(bytes.Join(tail(data, n), nil)))
+	return string(bytes.TrimSpace(bytes.Join(tail(data, logTailLines), nil)))
 }
 
 // loggedReplicas lists the replicas that have a log, the one written longest ago first.

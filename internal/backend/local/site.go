@@ -59,7 +59,7 @@ func (s site) Head(_ context.Context, cluster string) (backend.Head, error) {
 	}
 	var head backend.Head
 	if data, err := os.ReadFile(f.headFailure()); err != nil || json.Unmarshal(data, &head.Cause) != nil {
-		head.Cause = spec.Problem{Code: spec.HeadDead, Message: "no process of it runs", LogTail: lastLines(f.headLog(), logTailLines)}
+		head.Cause = spec.Problem{Code: spec.HeadDead, Message: "no process of it runs", LogTail: lastLines(f.headLog())}
 	}
 	return head, nil
 }

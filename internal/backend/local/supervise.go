@@ -63,7 +63,7 @@ func (f Folder) Supervise(ctx context.Context, logger hclog.Logger) error {
 func (f Folder) RecordFailure(cause error) error {
 	problem, ok := errors.AsType[spec.Problem](cause)
 	if !ok {
-		problem = spec.Problem{Code: spec.HeadDead, Message: cause.Error(), LogTail: lastLines(f.headLog(), logTailLines)}
+		problem = spec.Problem{Code: spec.HeadDead, Message: cause.Error(), LogTail: lastLines(f.headLog())}
 	}
 	data, err := json.Marshal(problem)
 	if err != nil {

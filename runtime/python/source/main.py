@@ -23,6 +23,10 @@ def load_dask(config: dict[str, str]) -> dict[str, str]:
     )
     import distributed
 
+    # No HTTP port is opened, so its routes need not be imported.
+    dask.config.set(
+        {f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")}
+    )
     return {
         "python": platform.python_version(),
         "dask": dask.__version__,
@@ -33,7 +37,8 @@ def load_dask(config: dict[str, str]) -> dict[str, str]:
 def main(role: str) -> None:
     from daskd.link import Link
 
-    faulthandler.enable()
+    # Other threads' stacks would push the one that crashed out of the log tail.
+    faulthandler.enable(all_threads=False)
     link = Link()
     config = link.receive()["config"] or {}
 

@@ -1,0 +1,110 @@
+//go:build unix
+
+package acceptance
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"testing"
+	"text/tabwriter"
+	"time"
+
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+)
+
+const benchRounds = 11
+
+func median(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }
+
+func seconds(action func()) float64 {
+	began := time.Now()
+	action()
+	return time.Since(began).Seconds()
+}
+
+func printTable(rows ...string) {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table)
+	for _, row := range rows {
+		fmt.Fprintln(table, row)
+	}
+	check(table.Flush())
+}
+
+// BenchmarkBesideLocalCluster takes turns with Dask's own LocalCluster, so that both meet the same machine.
+func BenchmarkBesideLocalCluster(b *testing.B) {
+	l := newLab(b)
+	local, isLocal := l.backend.(*localBackend)
+	if !isLocal {
+		b.Skip("LocalCluster is a peer of the local backend alone")
+	}
+	l.run(l.step(cluster(""), pool("cpu", ""), autoscaler("cpu", 0, 1, `idle_timeout = "1s"`)).then(func() {
+		c := l.client()
+		c.do("from peers import *")
+		sample := func(samples *[]float64, code string) {
+			var value float64
+			c.eval(&value, code)
+			*samples = append(*samples, value)
+		}
+		var ours, theirs, bare []float64
+		for range benchRounds {
+			sample(&ours, "first_result(c)")
+			l.awaitSize("cpu", 0)
+			sample(&theirs, "first_result_of_local_cluster()")
+			sample(&bare, "start_of_bare_worker()")
+		}
+
+		// One task that never ends keeps the pool at one replica.
+		c.do("forever = c.submit(time.sleep, 3600)\nc.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, 'allowed_failures', 100))")
+		var askedAgain, supervisor, nanny []float64
+		for range benchRounds {
+			l.awaitSize("cpu", 1)
+			time.Sleep(6 * time.Second) // a replica that dies sooner than this counts as a failed start
+			victim := l.backend.Replicas(clusterName)[0]
+			for _, p := range local.processes(clusterName) {
+				if p.args[1] == "replica" {
+					supervisor = append(supervisor, float64(must(p.MemoryInfo()).RSS)/(1<<20))
+				}
+			}
+			sample(&nanny, "memory_of_nanny() / 2**20")
+			askedAgain = append(askedAgain, seconds(func() {
+				l.backend.SignalReplica(clusterName, victim, syscall.SIGKILL)
+				must(l.cluster.Watch(b.Context(), func(s *spec.Status) bool {
+					return slices.ContainsFunc(s.Pool("cpu").Replicas, func(r spec.ReplicaStatus) bool { return r.Name != victim })
+				}))
+			}))
+		}
+
+		beside := func(what, unit string, ours, theirs []float64, target string) string {
+			return fmt.Sprintf("%s\t%.3g %s\t%.3g %[3]s\t%.2[5]f\t%s", what, median(ours), unit, median(theirs), median(ours)/median(theirs), target)
+		}
+		printTable(fmt.Sprintf("MEDIAN OF %d\tOURS\tPEER\tRATIO\tTARGET", benchRounds),
+			beside("first result from zero, beside a bare worker's start", "s", ours, bare, "at most 1.25"),
+			beside("first result from zero, beside LocalCluster.adapt()", "s", ours, theirs, "under 1"),
+			beside("memory of a replica's supervisor, beside a nanny", "MiB", supervisor, nanny, "at most 0.33"),
+			fmt.Sprintf("a killed replica is asked for again\t%.3g s\t\t\tunder 1 s (the slowest took %.3g s)", median(askedAgain), slices.Max(askedAgain)),
+		)
+	}))
+}
+
+// BenchmarkCommands times what users type, on a small cluster and a large one.
+func BenchmarkCommands(b *testing.B) {
+	rows := []string{"POOLS\tAPPLY\tPLAN\tBACKEND CALLS OF A PLAN\tDASKCTL STATUS\tDASKCTL RUN\tDESTROY"}
+	for _, pools := range []int{1, 50} {
+		l := newLab(b)
+		var calls int64
+		l.run(l.planReads(pools, &calls)...)
+
+		terraform := l.cli(manyPools(pools)...)
+		rows = append(rows, fmt.Sprintf("%d\t%.2f s\t%.2f s\t%d\t%.3f s\t%.3f s\t%.2f s", pools,
+			seconds(terraform.apply),
+			seconds(func() { terraform.exits(0, "plan -detailed-exitcode") }), calls,
+			seconds(func() { l.expectDaskctl(0, "autoscaled", "status", l.id()) }),
+			seconds(func() { l.expectDaskctl(0, "^$", "run", l.id(), "--", "true") }),
+			seconds(terraform.destroy),
+		))
+	}
+	printTable(rows...)
+}

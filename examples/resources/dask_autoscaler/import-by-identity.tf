@@ -1,0 +1,4 @@
+import {
+  to       = dask_autoscaler.gpu
+  identity = { cluster = "analytics", pool = "gpu" }
+}

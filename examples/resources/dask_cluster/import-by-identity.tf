@@ -1,0 +1,4 @@
+import {
+  to       = dask_cluster.main
+  identity = { name = "analytics" }
+}

@@ -1,0 +1,4 @@
+import {
+  to       = dask_worker_pool.cpu
+  identity = { cluster = "analytics", name = "cpu" }
+}
