@@ -30,6 +30,7 @@ type Pool struct {
 	DeathTimeout Duration           `json:"death_timeout"`
 	StartTimeout Duration           `json:"start_timeout"`
 	WaitForReady bool               `json:"wait_for_ready"`
+	GKE          *GKEPool           `json:"gke,omitempty"`
 }
 
 // Validate lists all that is wrong with the spec.
@@ -47,6 +48,9 @@ func (p *Pool) Validate() []Fault {
 	if p.Exclusive && len(p.Resources) == 0 && p.GPUs == 0 {
 		f.conflict("exclusive", []string{"resources", "gpus"},
 			"no task could ever run on an exclusive pool that has no resources; set resources or gpus")
+	}
+	if p.GKE != nil {
+		p.GKE.validate(&f, p.GPUs)
 	}
 	f.check("drain_timeout", checkDuration(p.DrainTimeout, 0))
 	f.check("death_timeout", checkDuration(p.DeathTimeout, time.Second))

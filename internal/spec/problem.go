@@ -39,6 +39,14 @@ const (
 	WorkerDied       Code = "worker_died"
 	WorkerStuck      Code = "worker_stuck"
 	DataLost         Code = "data_lost"
+	ImagePullFailed  Code = "image_pull_failed"
+	DaskdMissing     Code = "daskd_missing"
+	ObjectMissing    Code = "object_missing"
+	RightsMissing    Code = "rights_missing"
+	ObjectChanged    Code = "object_changed"
+	NodePoolChanged  Code = "node_pool_changed"
+	HeadPending      Code = "head_pending"
+	AddressPending   Code = "address_pending"
 )
 
 // Advice is what holds for every problem with one code.
@@ -76,6 +84,14 @@ var Advices = map[Code]Advice{
 	OutOfMemory:      {Mend: "Raise memory, lower processes or threads, or use smaller chunks."},
 	WorkerDied:       {Mend: "Read the log tail for the cause."},
 	WorkerStuck:      {Mend: "Look for a task that leaks memory, or raise memory."},
+	ImagePullFailed:  {Mend: "Check the image's name, and the pull secrets or the nodes' rights to its registry."},
+	DaskdMissing:     {Permanent: true, Mend: "Set image to the ref of a dask_image, which adds daskd to any image that has Dask."},
+	ObjectMissing:    {Mend: "Create it in the cluster's namespace, or take it out of the kubernetes settings."},
+	RightsMissing:    {Mend: "Grant that verb on that resource. For the head's own Role, run terraform apply."},
+	ObjectChanged:    {Mend: "Run terraform apply to put it back."},
+	NodePoolChanged:  {Mend: "Run terraform apply to put it back."},
+	HeadPending:      {Mend: "Wait for capacity, or make the head smaller."},
+	AddressPending:   {Mend: "Wait; kubectl describe service shows what the load balancer does."},
 	DataLost:         {Mend: "Gather results before the last replicas go, and raise drain_timeout for long tasks."},
 }
 
