@@ -1,0 +1,52 @@
+//go:build linux
+
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// The sandbox as a machine.
+const (
+	NodeName    = "lab"
+	NodeAddress = "10.200.0.1"
+	// NodeLink holds NodeAddress. It is a bridge with no ports, so nothing routed to it goes anywhere.
+	NodeLink = "lab0"
+	// NodeCores is how many cores a lab claims to have, so that tests' jobs fit on a small machine.
+	NodeCores = 64
+)
+
+// isolateNetwork names the node and gives it an address, but no default route.
+func isolateNetwork(ctx context.Context) error {
+	if err := unix.Sethostname([]byte(NodeName)); err != nil {
+		return err
+	}
+	err := WriteFiles(map[string]string{
+		"/etc/hosts":       "127.0.0.1 localhost\n" + NodeAddress + " " + NodeName + "\n",
+		"/etc/resolv.conf": "nameserver 127.0.0.1\n",
+	})
+	if err != nil {
+		return err
+	}
+	return IP(ctx,
+		"link set lo up",
+		"link add "+NodeLink+" type bridge",
+		"address add "+NodeAddress+"/24 dev "+NodeLink,
+		"link set "+NodeLink+" up",
+	)
+}
+
+// IP runs commands of iproute2's ip.
+func IP(ctx context.Context, commands ...string) error {
+	cmd := exec.CommandContext(ctx, "/bin/ip", "-batch", "-")
+	cmd.Stdin = strings.NewReader(strings.Join(commands, "\n") + "\n")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("setting up the network: %w\n%s", err, output)
+	}
+	return nil
+}
