@@ -12,7 +12,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
-	"github.com/daskform/terraform-provider-dask/internal/manage"
 	"github.com/daskform/terraform-provider-dask/internal/version"
 	"github.com/daskform/terraform-provider-dask/provider"
 )
@@ -25,7 +24,7 @@ func main() {
 		log.Fatal(err)
 	}
 	// The package holds daskd beside the provider.
-	dask := &provider.Provider{Runtime: backend.Runtime{Version: version.Version, Dir: filepath.Dir(executable)}, Open: manage.Open}
+	dask := &provider.Provider{Runtime: backend.Runtime{Version: version.Version, Dir: filepath.Dir(executable)}}
 	err = providerserver.Serve(context.Background(), func() framework.Provider { return dask },
 		providerserver.ServeOpts{Address: provider.Address, Debug: *debug})
 	if err != nil {

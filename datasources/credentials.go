@@ -112,7 +112,7 @@ func readCredentials(ctx context.Context, b *tf.Backend, config tfsdk.Config, di
 	if tf.Failed(diags, summary, err) {
 		return nil
 	}
-	access, err := cluster.Access(ctx)
+	access, err := cluster.OutsideAccess(ctx)
 	if errors.Is(err, backend.ErrNotFound) {
 		diags.AddWarning("The cluster has no credentials", "They are empty until its head runs: "+err.Error()+".")
 		return m

@@ -2,19 +2,22 @@
 package provider
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
-	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/daskform/terraform-provider-dask/datasources"
 	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/backend/gke"
+	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes"
 	"github.com/daskform/terraform-provider-dask/internal/backend/local"
+	"github.com/daskform/terraform-provider-dask/internal/manage"
 	"github.com/daskform/terraform-provider-dask/internal/tf"
 	"github.com/daskform/terraform-provider-dask/resources"
 )
@@ -28,40 +31,51 @@ const Address = "terraform.local/daskform/dask"
 type Provider struct {
 	// Runtime is the daskd in the provider's package.
 	Runtime backend.Runtime
-	// Open returns the backend that a URL names.
-	Open func(url string) (backend.Site, error)
+	// Wrap, if set, lets tests see the calls to the backend.
+	Wrap func(backend.Site) backend.Site
 }
 
 type model struct {
-	Local *localModel `tfsdk:"local"`
+	Local      types.Object `tfsdk:"local"`
+	Kubernetes types.Object `tfsdk:"kubernetes"`
+	GKE        types.Object `tfsdk:"gke"`
 }
 
 type localModel struct {
-	StateDir types.String `tfsdk:"state_dir"`
+	StateDir string `json:"state_dir"`
+}
+
+type gkeModel struct {
+	Project                   string `json:"project"`
+	Location                  string `json:"location"`
+	Cluster                   string `json:"cluster"`
+	Namespace                 string `json:"namespace"`
+	Endpoint                  string `json:"endpoint"`
+	Credentials               string `json:"credentials"`
+	AccessToken               string `json:"access_token"`
+	ImpersonateServiceAccount string `json:"impersonate_service_account"`
+}
+
+func (m *model) open() (backend.Site, error) {
+	if config := tf.Decode[kubernetes.Config](m.Kubernetes); config != nil {
+		return config.Open()
+	}
+	if g := tf.Decode[gkeModel](m.GKE); g != nil {
+		return manage.OpenGKE(gke.Config{
+			Project: g.Project, Location: g.Location, Cluster: g.Cluster, Endpoint: g.Endpoint,
+			Credentials: g.Credentials, AccessToken: g.AccessToken, ImpersonateServiceAccount: g.ImpersonateServiceAccount,
+		}, cmp.Or(g.Namespace, "default"))
+	}
+	url, err := local.URL(cmp.Or(tf.Decode[localModel](m.Local), &localModel{}).StateDir)
+	if err != nil {
+		return nil, fmt.Errorf("state_dir: %w", err)
+	}
+	return manage.Open(url)
 }
 
 // Metadata implements provider.Provider.
 func (p *Provider) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
 	resp.TypeName, resp.Version = "dask", p.Runtime.Version
-}
-
-// Schema implements provider.Provider.
-func (*Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
-	resp.Schema = schema.Schema{
-		MarkdownDescription: "Runs Dask clusters. With no backend set, it uses `local` and its default `state_dir`.",
-		Attributes: map[string]schema.Attribute{
-			"local": schema.SingleNestedAttribute{
-				MarkdownDescription: "Run clusters as processes on this machine, which must be Linux or macOS.", Optional: true,
-				Attributes: map[string]schema.Attribute{
-					"state_dir": schema.StringAttribute{
-						MarkdownDescription: "The folder that holds each cluster's specs, keys, logs and spilled data. " +
-							"The default is `$XDG_STATE_HOME/dask`, or `~/.local/state/dask`.",
-						Optional: true,
-					},
-				},
-			},
-		},
-	}
 }
 
 // Configure makes no call to a backend. Unknown is not unset: a block that is
@@ -79,16 +93,10 @@ func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest,
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	if m.Local == nil {
-		m.Local = &localModel{}
+	// A kubeconfig that the same apply writes is not there at plan, so an error waits until the backend is used.
+	if configured.Site, configured.Unusable = m.open(); configured.Unusable == nil && p.Wrap != nil {
+		configured.Site = p.Wrap(configured.Site)
 	}
-	url, err := local.URL(m.Local.StateDir.ValueString())
-	if err != nil {
-		resp.Diagnostics.AddAttributeError(path.Root("local").AtName("state_dir"), "Invalid state_dir", err.Error()+".")
-		return
-	}
-	configured.Site, err = p.Open(url)
-	tf.Failed(&resp.Diagnostics, "Cannot use the backend", err)
 }
 
 // Resources implements provider.Provider.

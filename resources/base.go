@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -103,6 +104,13 @@ func (b *base) checkParent(attribute string, id types.String, kind spec.Kind, di
 	}
 }
 
+// checkBackend refuses at plan the settings that do not suit the provider's backend.
+func (b *base) checkBackend(config tfsdk.Config, wanted spec.Spec, diags *diag.Diagnostics) {
+	if b.backend.Site != nil {
+		reportFaults(config, spec.CheckBackend(b.backend.Site.URL(), wanted), diags)
+	}
+}
+
 // unknownIn returns a test for whether any of some attributes is not wholly known yet.
 func unknownIn(config tfsdk.Config, diags *diag.Diagnostics) func(...string) bool {
 	var attributes map[string]tftypes.Value
@@ -116,8 +124,9 @@ func unknownIn(config tfsdk.Config, diags *diag.Diagnostics) func(...string) boo
 func reportFaults(config tfsdk.Config, faults []spec.Fault, diags *diag.Diagnostics) {
 	unknown := unknownIn(config, diags)
 	for _, fault := range faults {
-		if !unknown(fault.Attribute) && !unknown(fault.Related...) {
-			diags.AddAttributeError(path.Root(fault.Attribute), "Invalid "+fault.Attribute, fault.Message+".")
+		root, _, _ := strings.Cut(fault.Attribute, ".")
+		if !unknown(root) && !unknown(fault.Related...) {
+			diags.AddAttributeError(path.Root(root), "Invalid "+fault.Attribute, fault.Message+".")
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64default"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
 	"github.com/daskform/terraform-provider-dask/internal/manage"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/tf"
@@ -39,6 +40,7 @@ type clusterModel struct {
 	CAVersion           types.Int64  `tfsdk:"ca_version"`
 	CertificateLifetime types.String `tfsdk:"certificate_lifetime"`
 	RuntimeVersion      types.String `tfsdk:"runtime_version"`
+	Kubernetes          types.Object `tfsdk:"kubernetes"`
 	Health              types.String `tfsdk:"health"`
 	Timeouts            types.Object `tfsdk:"timeouts"`
 }
@@ -49,11 +51,12 @@ func (m *clusterModel) spec() *spec.Cluster {
 		SchedulerPort: int(m.SchedulerPort.ValueInt64()), CAVersion: int(m.CAVersion.ValueInt64()),
 		CertificateLifetime: text(m.CertificateLifetime, spec.DefaultCertificateLifetime),
 		RuntimeVersion:      text(m.RuntimeVersion, version.Version),
+		Image:               m.Image.ValueString(), Kubernetes: tf.Decode[spec.KubernetesCluster](m.Kubernetes),
 	}
 }
 
-func (m *clusterModel) refresh(stored *spec.Cluster) {
-	m.softwareModel.refresh(stored.Software)
+func (m *clusterModel) refresh(ctx context.Context, stored *spec.Cluster) (err error) {
+	m.softwareModel.refresh(stored.Software, stored.Image)
 	m.Engine = types.StringValue(stored.Engine)
 	if port := int64(stored.SchedulerPort); port != m.SchedulerPort.ValueInt64() {
 		m.SchedulerPort = types.Int64PointerValue(nonZero(port))
@@ -61,6 +64,8 @@ func (m *clusterModel) refresh(stored *spec.Cluster) {
 	m.CAVersion = types.Int64Value(int64(stored.CAVersion))
 	m.CertificateLifetime = types.StringValue(string(stored.CertificateLifetime))
 	m.RuntimeVersion = types.StringValue(stored.RuntimeVersion)
+	m.Kubernetes, err = tf.Refreshed(ctx, m.Kubernetes, stored.Kubernetes)
+	return err
 }
 
 func (*cluster) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -76,7 +81,10 @@ func (*cluster) Schema(_ context.Context, _ resource.SchemaRequest, resp *resour
 			"name": nameAttribute("The cluster's name, unique on its backend."),
 			"python": textAttribute("An interpreter that has Dask, where the cluster runs: a whole path, or a name on the `PATH`.",
 				spec.DefaultPython, restarts),
-			"engine": textAttribute("Whose scheduler and workers run. `python` is stock Dask.", spec.EnginePython, restarts),
+			"image": optionalText("On Kubernetes and GKE, an image that has Dask and `daskd`, such as the `ref` of a `dask_image`. " +
+				"A change restarts the head and rolls the replicas."),
+			"kubernetes": clusterKubernetesAttribute(),
+			"engine":     textAttribute("Whose scheduler and workers run. `python` is stock Dask.", spec.EnginePython, restarts),
 			"env": schema.MapAttribute{
 				MarkdownDescription: "Environment variables of the scheduler and of all workers." + restarts,
 				Optional:            true, ElementType: types.StringType,
@@ -87,7 +95,7 @@ func (*cluster) Schema(_ context.Context, _ resource.SchemaRequest, resp *resour
 				Optional: true, ElementType: types.StringType,
 			},
 			"scheduler_port": schema.Int64Attribute{
-				MarkdownDescription: "The scheduler's port. By default it takes a free one, and keeps it across restarts if it can." + restarts,
+				MarkdownDescription: "The scheduler's port. On Kubernetes the default is 8786. On `local` it takes a free one, and keeps it across restarts if it can." + restarts,
 				Optional:            true,
 			},
 			"ca_version": schema.Int64Attribute{
@@ -103,7 +111,7 @@ func (*cluster) Schema(_ context.Context, _ resource.SchemaRequest, resp *resour
 					"A change restarts the head and rolls the replicas.",
 				Optional: true, Computed: true,
 			},
-			"health": healthAttribute("the head is dead or the cluster's stored spec is gone"),
+			"health": healthAttribute("the head is dead, or the cluster's stored spec or another of its objects is gone"),
 			"timeouts": timeoutsAttribute(map[string]string{
 				"create": "How long to wait for the head to start. Default `10m`.",
 				"update": "How long to wait for an idle cluster before a restart, and for the restart. Default `30m`.",
@@ -116,7 +124,8 @@ func (*cluster) Schema(_ context.Context, _ resource.SchemaRequest, resp *resour
 func (*cluster) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	var config clusterModel
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); !resp.Diagnostics.HasError() {
-		reportFaults(req.Config, config.spec().Validate(), &resp.Diagnostics)
+		wanted := config.spec()
+		reportFaults(req.Config, append(wanted.Validate(), kube.CheckPod(wanted.OnKubernetes().Pod)...), &resp.Diagnostics)
 	}
 }
 
@@ -134,6 +143,7 @@ func (r *cluster) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	if resp.Diagnostics.HasError() {
 		return
 	}
+	r.checkBackend(req.Config, plan.spec(), &resp.Diagnostics)
 	carried, configured := types.StringValue(r.backend.Runtime.Version), plan.RuntimeVersion
 	if state == nil {
 		state = &clusterModel{RuntimeVersion: carried}
@@ -148,9 +158,9 @@ func (r *cluster) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	}
 
 	if plan.Name.Equal(state.Name) {
-		unknown := unknownIn(req.Config, &resp.Diagnostics)("python", "engine", "env", "config", "scheduler_port", "ca_version", "runtime_version")
+		unknown := unknownIn(req.Config, &resp.Diagnostics)("python", "engine", "env", "config", "scheduler_port", "ca_version", "runtime_version", "image", "kubernetes")
 		changed := unknown || plan.spec().Revision() != state.spec().Revision()
-		dead := !slices.Contains([]string{healthy, unfinished, string(spec.SpecMissing)}, state.Health.ValueString())
+		dead := !slices.Contains([]string{healthy, unfinished, string(spec.SpecMissing), string(spec.ObjectChanged)}, state.Health.ValueString())
 		if (changed || state.Health.ValueString() == unfinished) && !dead {
 			resp.Diagnostics.AddWarning(fmt.Sprintf("Dask cluster %s will restart", plan.Name),
 				"This change restarts the head. Apply waits until no task runs. Results held in the cluster are then lost, and clients must submit their work again.")
@@ -191,9 +201,9 @@ func (r *cluster) Read(ctx context.Context, req resource.ReadRequest, resp *reso
 	tf.Warn(&resp.Diagnostics, id.Cluster, problems)
 	m.Name, m.Health = types.StringValue(id.Cluster), types.StringValue(string(spec.SpecMissing))
 	if stored := snapshot.Specs.Cluster.Spec; stored != nil {
-		m.refresh(stored)
+		tf.Failed(&resp.Diagnostics, "Cannot read the cluster", m.refresh(ctx, stored))
 		m.Health = health(stored.Meta, problems)
-		if m.Health.ValueString() == healthy && snapshot.Status.Revision != stored.Revision() {
+		if m.Health.ValueString() == healthy && snapshot.Status.Running && snapshot.Status.Revision != stored.Revision() {
 			// An update stored this spec and was cut short before it restarted the head.
 			m.Health = types.StringValue(unfinished)
 		}

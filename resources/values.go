@@ -31,6 +31,7 @@ type softwareModel struct {
 	Python types.String `tfsdk:"python"`
 	Env    types.Map    `tfsdk:"env"`
 	Config types.Map    `tfsdk:"config"`
+	Image  types.String `tfsdk:"image"`
 }
 
 func (m *softwareModel) software(defaultPython string) spec.Software {
@@ -40,12 +41,18 @@ func (m *softwareModel) software(defaultPython string) spec.Software {
 	}
 }
 
-func (m *softwareModel) refresh(stored spec.Software) {
-	if m.Python.ValueString() != stored.Python {
-		m.Python = types.StringPointerValue(nonZero(stored.Python))
-	}
+func (m *softwareModel) refresh(stored spec.Software, image string) {
+	m.Python, m.Image = refreshText(m.Python, stored.Python), refreshText(m.Image, image)
 	m.Env = refreshMap(m.Env, stored.Env, types.String.ValueString, types.StringValue)
 	m.Config = refreshMap(m.Config, stored.Config, types.String.ValueString, types.StringValue)
+}
+
+// refreshText keeps the user's way of writing no value, null or empty.
+func refreshText(prior types.String, stored string) types.String {
+	if prior.ValueString() == stored {
+		return prior
+	}
+	return types.StringPointerValue(nonZero(stored))
 }
 
 func nonZero[T comparable](value T) *T {

@@ -2,6 +2,7 @@ package resources
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -10,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64default"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
 	"github.com/daskform/terraform-provider-dask/internal/manage"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/tf"
@@ -49,6 +51,8 @@ type workerPoolModel struct {
 	DeathTimeout types.String `tfsdk:"death_timeout"`
 	StartTimeout types.String `tfsdk:"start_timeout"`
 	WaitForReady types.Bool   `tfsdk:"wait_for_ready"`
+	Kubernetes   types.Object `tfsdk:"kubernetes"`
+	GKE          types.Object `tfsdk:"gke"`
 	Health       types.String `tfsdk:"health"`
 	Timeouts     types.Object `tfsdk:"timeouts"`
 }
@@ -66,6 +70,7 @@ func (m *workerPoolModel) spec() *spec.Pool {
 		Resources: goMap(m.Resources, types.Float64.ValueFloat64), Exclusive: m.Exclusive.ValueBool(),
 		DrainTimeout: text(m.DrainTimeout, spec.DefaultDrainTimeout), DeathTimeout: text(m.DeathTimeout, spec.DefaultDeathTimeout),
 		StartTimeout: text(m.StartTimeout, spec.DefaultStartTimeout), WaitForReady: m.WaitForReady.ValueBool(),
+		Image: m.Image.ValueString(), Kubernetes: tf.Decode[spec.KubernetesPool](m.Kubernetes), GKE: tf.Decode[spec.GKEPool](m.GKE),
 	}
 	if !m.Replicas.IsNull() {
 		pool.Replicas = new(int(m.Replicas.ValueInt64()))
@@ -73,7 +78,7 @@ func (m *workerPoolModel) spec() *spec.Pool {
 	return pool
 }
 
-func (m *workerPoolModel) refresh(stored *spec.Pool) {
+func (m *workerPoolModel) refresh(ctx context.Context, stored *spec.Pool) error {
 	m.Name, m.Replicas = types.StringValue(stored.Name), types.Int64Null()
 	if stored.Replicas != nil {
 		m.Replicas = types.Int64Value(int64(*stored.Replicas))
@@ -81,12 +86,16 @@ func (m *workerPoolModel) refresh(stored *spec.Pool) {
 	m.Cores, m.Memory = types.Float64Value(stored.Cores), types.StringValue(string(stored.Memory))
 	m.Processes, m.Threads = types.Int64Value(int64(stored.Processes)), types.Int64Value(int64(stored.Threads))
 	m.GPUs, m.WorkerMemoryBytes = types.Int64Value(int64(stored.GPUs)), types.Int64Value(stored.WorkerMemory())
-	m.softwareModel.refresh(stored.Software)
+	m.softwareModel.refresh(stored.Software, stored.Image)
 	m.Resources = refreshMap(m.Resources, stored.Resources, types.Float64.ValueFloat64, types.Float64Value)
 	m.Exclusive, m.WaitForReady = types.BoolValue(stored.Exclusive), types.BoolValue(stored.WaitForReady)
 	m.DrainTimeout = types.StringValue(string(stored.DrainTimeout))
 	m.DeathTimeout = types.StringValue(string(stored.DeathTimeout))
 	m.StartTimeout = types.StringValue(string(stored.StartTimeout))
+	var kubernetesErr, gkeErr error
+	m.Kubernetes, kubernetesErr = tf.Refreshed(ctx, m.Kubernetes, stored.Kubernetes)
+	m.GKE, gkeErr = tf.Refreshed(ctx, m.GKE, stored.GKE)
+	return errors.Join(kubernetesErr, gkeErr)
 }
 
 func (*workerPool) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -141,6 +150,9 @@ func (*workerPool) Schema(_ context.Context, _ resource.SchemaRequest, resp *res
 				MarkdownDescription: "The workers' interpreter, if not the cluster's. It must have the same Dask and minor version of Python." + rolls,
 				Optional:            true,
 			},
+			"image":      optionalText("On Kubernetes and GKE, the workers' image, if not the cluster's. It must have the same Dask and minor version of Python." + rolls),
+			"kubernetes": poolKubernetesAttribute(),
+			"gke":        poolGKEAttribute(),
 			"env": schema.MapAttribute{
 				MarkdownDescription: "Environment variables of the workers, over the cluster's." + rolls, Optional: true, ElementType: types.StringType,
 			},
@@ -157,7 +169,7 @@ func (*workerPool) Schema(_ context.Context, _ resource.SchemaRequest, resp *res
 				MarkdownDescription: "Whether apply waits for the pool's replicas, or for its autoscaler's minimum. Default `true`." + live,
 				Optional:            true, Computed: true, Default: booldefault.StaticBool(true),
 			},
-			"health": healthAttribute("the pool is short of replicas because they fail"),
+			"health": healthAttribute("the pool is short of replicas because they fail, or its own node pool was changed"),
 			"timeouts": timeoutsAttribute(map[string]string{
 				"create": "How long to wait for replicas. If they are still on their way then, apply ends with a warning. Default `10m`.",
 				"update": "How long to wait for a resize or a roll. If it is still going on then, apply ends with a warning. Default `30m`.",
@@ -170,7 +182,8 @@ func (*workerPool) Schema(_ context.Context, _ resource.SchemaRequest, resp *res
 func (*workerPool) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	var config workerPoolModel
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); !resp.Diagnostics.HasError() {
-		reportFaults(req.Config, config.spec().Validate(), &resp.Diagnostics)
+		wanted := config.spec()
+		reportFaults(req.Config, append(wanted.Validate(), kube.CheckPod(wanted.OnKubernetes(&spec.Cluster{}).Pod)...), &resp.Diagnostics)
 	}
 }
 
@@ -185,6 +198,7 @@ func (r *workerPool) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequ
 		return
 	}
 	r.checkParent("cluster_id", plan.ClusterID, spec.KindCluster, &resp.Diagnostics)
+	r.checkBackend(req.Config, config.spec(), &resp.Diagnostics)
 
 	shape := config.shape()
 	derived := func(value int64, inputsUnknown bool) types.Int64 {
@@ -226,7 +240,7 @@ func (r *workerPool) Read(ctx context.Context, req resource.ReadRequest, resp *r
 	}
 	stored, problems := snapshot.Specs.Pools[id.Pool].Spec, spec.OfPool(snapshot.Status.Problems, id.Pool)
 	tf.Warn(&resp.Diagnostics, id.Cluster, problems)
-	m.refresh(stored)
+	tf.Failed(&resp.Diagnostics, "Cannot read the pool", m.refresh(ctx, stored))
 	m.Health = health(stored.Meta, problems)
 	if m.ClusterID.IsNull() {
 		m.ClusterID = types.StringValue(id.ClusterID().String())

@@ -3,16 +3,24 @@ package main
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/clientconfig"
 	"github.com/daskform/terraform-provider-dask/internal/manage"
 )
 
-// withAccess keeps the cluster's current certificate in a private folder for as long as use runs.
-func withAccess(ctx context.Context, cluster manage.Cluster, use func(clientconfig.Settings) error) error {
+func anyVersionsFlag(command *cobra.Command, value *bool) {
+	command.Flags().BoolVar(value, "any-versions", false, "let a Client connect even if its Python or Dask is not the cluster's")
+}
+
+// withAccess keeps the cluster's current certificate in a private folder, and
+// a tunnel open if its backend needs one, for as long as use runs.
+func withAccess(ctx context.Context, cluster manage.Cluster, anyVersions bool, use func(clientconfig.Settings) error) error {
 	// A Client would wait half a minute for a dead head, and then not say why.
 	status, err := cluster.Status(ctx)
 	if err != nil {
@@ -35,11 +43,24 @@ func withAccess(ctx context.Context, cluster manage.Cluster, use func(clientconf
 		return err
 	}
 
-	ctx, cancel := context.WithCancel(ctx)
+	if !anyVersions {
+		settings.Require(status.Versions)
+	}
+	if tunneler, needed := cluster.Site.(backend.Tunneler); needed {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		go serveTunnel(listener, func() (net.Conn, error) { return tunneler.DialScheduler(ctx, cluster.Name) })
+		settings.Tunnel("tls://" + listener.Addr().String())
+	}
+
+	renewing, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		keepRenewed(ctx, cluster, dir, access)
+		keepRenewed(renewing, cluster, dir, access)
 	}()
 	defer func() { cancel(); <-stopped }()
 	return use(settings)

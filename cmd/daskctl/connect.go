@@ -21,6 +21,7 @@ const configHeader = "# Written by daskctl connect, which removes it when it end
 
 func connectCommand() *cobra.Command {
 	var file string
+	var anyVersions bool
 	command := &cobra.Command{
 		Use:   "connect ID",
 		Short: "Until interrupted, keep a Dask config file with which a bare Client() connects, as from a notebook",
@@ -32,7 +33,7 @@ func connectCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return withAccess(ctx, cluster, func(settings clientconfig.Settings) error {
+			return withAccess(ctx, cluster, anyVersions, func(settings clientconfig.Settings) error {
 				path, remove, err := writeConfig(file, settings)
 				if err != nil {
 					return err
@@ -48,6 +49,7 @@ func connectCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&file, "config", "", "the file to write (default ~/.config/dask/daskctl.yaml, which Dask reads by itself)")
+	anyVersionsFlag(command, &anyVersions)
 	return command
 }
 

@@ -14,7 +14,8 @@ import (
 )
 
 func runCommand() *cobra.Command {
-	return &cobra.Command{
+	var anyVersions bool
+	command := &cobra.Command{
 		Use:   "run ID -- COMMAND [ARGUMENT...]",
 		Short: "Run a command in which a bare Client() connects to the cluster, and pass on its exit code",
 		Args: func(command *cobra.Command, args []string) error {
@@ -28,7 +29,7 @@ func runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return withAccess(command.Context(), cluster, func(settings clientconfig.Settings) error {
+			return withAccess(command.Context(), cluster, anyVersions, func(settings clientconfig.Settings) error {
 				env, err := settings.Env()
 				if err != nil {
 					return err
@@ -37,6 +38,8 @@ func runCommand() *cobra.Command {
 			})
 		},
 	}
+	anyVersionsFlag(command, &anyVersions)
+	return command
 }
 
 func run(args, env []string) error {

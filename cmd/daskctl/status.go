@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -48,6 +49,10 @@ func statusCommand() *cobra.Command {
 					_, showErr = command.OutOrStdout().Write(page)
 				}
 				return !watch || showErr != nil
+			}
+			snapshot, err := cluster.Snapshot(command.Context())
+			if err != nil || show(snapshot.Status) {
+				return errors.Join(err, showErr)
 			}
 			for {
 				status, err := cluster.Watch(command.Context(), show)

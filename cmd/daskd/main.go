@@ -5,12 +5,19 @@
 package main
 
 import (
+	"context"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
+	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/inside"
+	"github.com/daskform/terraform-provider-dask/internal/backend/local"
 	"github.com/daskform/terraform-provider-dask/internal/version"
+	"github.com/daskform/terraform-provider-dask/runtime/python"
+	"github.com/daskform/terraform-provider-dask/runtime/replica"
 )
 
 func main() {
@@ -18,13 +25,77 @@ func main() {
 		Use: "daskd", Short: "Runs the head or a replica of a Dask cluster", Version: version.Version,
 		SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	var folder string
-	root.PersistentFlags().StringVar(&folder, "local", "", "the folder of a cluster on the local backend")
-	cobra.CheckErr(root.MarkPersistentFlagRequired("local"))
-	root.AddCommand(headCommand(&folder), replicaCommand(&folder))
+	root.AddCommand(headCommand(), replicaCommand(),
+		&cobra.Command{
+			Use: "scheduler", Short: "On Kubernetes, run the scheduler for the head in the same pod", Args: cobra.NoArgs,
+			RunE: func(*cobra.Command, []string) error { return runSchedulerContainer() },
+		},
+		&cobra.Command{
+			Use: "alive", Short: "On Kubernetes, fail if the head in this container hangs", Args: cobra.NoArgs,
+			RunE: func(*cobra.Command, []string) error { return inside.CheckAlive() },
+		})
 	if root.Execute() != nil {
 		os.Exit(1)
 	}
+}
+
+// place is where a cluster is. Exactly one field is set.
+type place struct{ local, kubernetes string }
+
+func (p *place) flags(command *cobra.Command) *cobra.Command {
+	command.Flags().StringVar(&p.local, "local", "", "the folder of a cluster on the local backend")
+	command.Flags().StringVar(&p.kubernetes, "kubernetes", "", "NAMESPACE/NAME of a cluster on Kubernetes")
+	command.MarkFlagsOneRequired("local", "kubernetes")
+	command.MarkFlagsMutuallyExclusive("local", "kubernetes")
+	return command
+}
+
+func headCommand() *cobra.Command {
+	var at place
+	var supervise bool
+	command := at.flags(&cobra.Command{
+		Use: "head", Short: "Run the scheduler, the control loop and the control API", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			switch {
+			case at.kubernetes != "":
+				return runKubernetesHead(command.Context(), at.kubernetes)
+			case supervise:
+				return local.Folder(at.local).Supervise(command.Context(), newLogger("supervisor"))
+			default:
+				return runLocalHead(command.Context(), local.Folder(at.local))
+			}
+		},
+	})
+	command.Flags().BoolVar(&supervise, "supervise", false, "run a local head as a child, and restart it when it ends")
+	return command
+}
+
+func replicaCommand() *cobra.Command {
+	var at place
+	return at.flags(&cobra.Command{
+		Use: "replica NAME", Short: "Run and supervise the workers of one replica", Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if at.kubernetes != "" {
+				return runReplica(command.Context(), kubernetesReplica)
+			}
+			return runReplica(command.Context(), func() (replica.Config, string, error) { return localReplica(local.Folder(at.local), args[0]) })
+		},
+	})
+}
+
+// runReplica adds to a backend's part of the config, and its scratch folder, all that is the same everywhere.
+func runReplica(ctx context.Context, join func() (replica.Config, string, error)) error {
+	evicted, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	config, scratch, err := join()
+	if err != nil {
+		return err
+	}
+	if config.StartWorker, err = python.Workers(scratch); err != nil {
+		return err
+	}
+	config.Evicted, config.Logger, config.WorkerLog = evicted.Done(), newLogger("replica"), os.Stderr
+	return replica.Run(ctx, config)
 }
 
 func newLogger(name string) hclog.Logger {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/pki"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
@@ -15,8 +16,9 @@ import (
 // Errors that callers tell apart. Any other error is an outage, and must never
 // be taken for a deletion.
 var (
-	ErrNotFound = errors.New("not found")
-	ErrConflict = errors.New("it was changed by someone else at the same time")
+	ErrNotFound  = errors.New("not found")
+	ErrForbidden = errors.New("a right is missing")
+	ErrConflict  = errors.New("it was changed by someone else at the same time")
 )
 
 // Record is one stored document.
@@ -49,7 +51,7 @@ type Site interface {
 
 	Head(ctx context.Context, cluster string) (Head, error)
 	// StartHead replaces any head that runs. Replicas stay.
-	StartHead(ctx context.Context, cluster string, runtime Runtime) error
+	StartHead(ctx context.Context, cluster *spec.Cluster, runtime Runtime) error
 	// DialHead connects to the control API.
 	DialHead(ctx context.Context, cluster string) (net.Conn, error)
 
@@ -67,11 +69,38 @@ type Prober interface {
 	Probe(ctx context.Context, software spec.Software) (spec.Versions, error)
 }
 
+// Outfitter is a Site on which specs need objects of their own beside the
+// head and the replicas, such as Services and node pools.
+type Outfitter interface {
+	// Outfit and OutfitPool make them as a spec says. They change nothing that is right.
+	Outfit(ctx context.Context, cluster *spec.Cluster) error
+	OutfitPool(ctx context.Context, cluster string, pool *spec.Pool) error
+	// TidyPool removes what only the pool's earlier specs needed.
+	TidyPool(ctx context.Context, cluster string, pool *spec.Pool) error
+	// Inspect returns a problem for each that is missing or changed.
+	Inspect(ctx context.Context, cluster *spec.Cluster, pools []*spec.Pool) ([]spec.Problem, error)
+	// OutsideAddress is where a client outside the backend finds the scheduler.
+	// It is empty if there is to be none, and a spec.Problem while there is none yet.
+	OutsideAddress(ctx context.Context, cluster *spec.Cluster) (string, error)
+}
+
+// Tunneler is a Site whose users may have no route of their own to the cluster.
+type Tunneler interface {
+	DialScheduler(ctx context.Context, cluster string) (net.Conn, error)
+}
+
+// Watcher is a Store that signals changes, so that the head need not poll it.
+type Watcher interface {
+	Changed() <-chan struct{}
+}
+
 // Head is the backend's word on a cluster's head.
 type Head struct {
 	// Alive includes a head that is starting, or that its supervisor is restarting.
 	Alive bool
-	// Cause is why a dead head ended, as far as it is known.
+	// Pending means alive, but waiting for a place to run.
+	Pending bool
+	// Cause is why a dead head ended, as far as it is known, or why it is pending.
 	Cause spec.Problem
 }
 
@@ -93,12 +122,23 @@ type LogQuery struct {
 
 // Seat is a backend as the head sees its own place in it.
 type Seat interface {
-	// Host is the address on which the head listens.
-	Host() string
+	Addresses() Addresses
 	// Announce tells replicas and sites where the control API is.
 	Announce(address string) error
 	// Leased reports whether this head may still act for its cluster.
 	Leased() (bool, error)
+}
+
+// Addresses say where a head listens.
+type Addresses struct {
+	// Control is a host and port, which may be 0 for any.
+	Control string
+	// The scheduler listens on each of Hosts, and workers reach it by the first.
+	Hosts []string
+	// SchedulerPort is the default. With 0 the scheduler takes a free port.
+	SchedulerPort int
+	// ClientHost, if set, is a name for clients that outlasts this head.
+	ClientHost string
 }
 
 // Launcher starts and ends replicas for the head.
@@ -141,4 +181,8 @@ type Replica struct {
 	// LogTail and Failure are set only once it has ended.
 	LogTail string
 	Failure *spec.Problem
+	// Evicted means that the backend is ending it. Grace, if known, is how
+	// long it has from then, or from a SIGTERM, until it is killed.
+	Evicted bool
+	Grace   time.Duration
 }

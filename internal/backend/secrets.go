@@ -14,6 +14,8 @@ const (
 	AuthoritySecret = "authority"
 	// AccessSecret is an Access. Whoever may read it is a client.
 	AccessSecret = "client"
+	// ViewerSecret is a pki.Bundle that can only read the status, so that those who plan need not be clients.
+	ViewerSecret = "viewer"
 )
 
 // Access is all that a Dask client needs. The head keeps it renewed.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,41 +14,60 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
-//go:embed renew.py
-var renewPreload []byte
+//go:embed preload.py
+var preload []byte
 
 // Settings are Dask's, by dotted key.
 type Settings map[string]any
 
 const (
-	caKey   = "distributed.comm.tls.ca-file"
-	certKey = "distributed.comm.tls.client.cert"
-	keyKey  = "distributed.comm.tls.client.key"
+	caFile       = "ca.pem"
+	identityFile = "client.pem"
+	preloadFile  = "daskctl_preload.py"
+
+	addressKey = "scheduler-address"
+	caKey      = "distributed.comm.tls.ca-file"
+	certKey    = "distributed.comm.tls.client.cert"
+	keyKey     = "distributed.comm.tls.client.key"
 )
 
 // Inline holds the certificate itself, so it works anywhere until that expires.
 func Inline(access *backend.Access) Settings {
-	return Settings{"scheduler-address": access.Address, caKey: access.CA, certKey: access.Certificate, keyKey: access.Key}
+	return Settings{addressKey: access.Address, caKey: access.CA, certKey: access.Certificate, keyKey: access.Key}
 }
 
-// WriteFiles puts the certificate in a private folder and returns settings that
-// point to it. Clients pick up what a later call writes there.
-func WriteFiles(dir string, access *backend.Access) (Settings, error) {
-	ca, identity, preload := filepath.Join(dir, "ca.pem"), filepath.Join(dir, "client.pem"), filepath.Join(dir, "daskctl_renew.py")
-	err := errors.Join(
-		maybe.WriteFile(ca, []byte(access.CA), 0o600),
+// Files returns the files for a folder, and settings that point to them there.
+// A Client picks up a later certificate that is put in the same place.
+func Files(dir string, access *backend.Access) (map[string][]byte, Settings) {
+	files := map[string][]byte{
+		caFile: []byte(access.CA), preloadFile: preload,
 		// With key and certificate in one file, no reader sees half of a renewal.
-		maybe.WriteFile(identity, []byte(access.Key+access.Certificate), 0o600),
-	)
-	if _, missing := os.Stat(preload); missing != nil {
-		err = errors.Join(err, os.WriteFile(preload, renewPreload, 0o600))
+		identityFile: []byte(access.Key + access.Certificate),
 	}
-	return Settings{
-		"scheduler-address": access.Address, caKey: ca, certKey: identity, keyKey: nil,
-		"distributed.client.preload": []string{preload},
-	}, err
+	return files, Settings{
+		addressKey: access.Address, caKey: filepath.Join(dir, caFile), certKey: filepath.Join(dir, identityFile), keyKey: nil,
+		"distributed.client.preload": []string{filepath.Join(dir, preloadFile)},
+	}
+}
+
+// WriteFiles writes what Files returns into a private folder.
+func WriteFiles(dir string, access *backend.Access) (settings Settings, err error) {
+	files, settings := Files(dir, access)
+	for name, data := range files {
+		err = errors.Join(err, maybe.WriteFile(filepath.Join(dir, name), data, 0o600))
+	}
+	return settings, err
+}
+
+// Tunnel points the settings at a tunnel, and has a call that would bypass it fail at once.
+func (s Settings) Tunnel(address string) { s[addressKey], s["daskctl.tunnel"] = address, address }
+
+// Require has a Client refuse to start unless its Python and Dask suit a cluster with these versions.
+func (s Settings) Require(versions spec.Versions) {
+	s["daskctl.versions"] = map[string]string{"python": versions.Python, "dask": versions.Dask, "distributed": versions.Distributed}
 }
 
 // YAML is the settings as a Dask config file.

@@ -26,19 +26,20 @@ func (c Cluster) admitAutoscaler(pool string) admission {
 
 // CreateAutoscaler stores a pool's policy and waits for its minimum.
 func (c Cluster) CreateAutoscaler(ctx context.Context, pool string, wanted *spec.Autoscaler) (Outcome, error) {
-	before, err := c.Snapshot(ctx)
+	before, err := c.glance(ctx)
 	if err != nil {
 		return Outcome{}, err
 	}
 	id := c.ID().PoolID(pool).AutoscalerID()
-	return c.createAndWait(ctx, id, wanted, c.admitAutoscaler(pool), before.Status, func(ctx context.Context) error {
+	needsNothing := func(context.Context) error { return nil }
+	return c.createAndWait(ctx, id, wanted, c.admitAutoscaler(pool), before.Status, needsNothing, func(ctx context.Context) error {
 		return c.DeleteAutoscaler(ctx, pool)
 	})
 }
 
 // UpdateAutoscaler stores a pool's new policy and waits for its minimum.
 func (c Cluster) UpdateAutoscaler(ctx context.Context, pool string, wanted *spec.Autoscaler) (Outcome, error) {
-	before, err := c.Snapshot(ctx)
+	before, err := c.glance(ctx)
 	if err == nil {
 		err = c.apply(ctx, c.ID().PoolID(pool).AutoscalerID(), wanted, c.admitAutoscaler(pool))
 	}

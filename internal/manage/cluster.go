@@ -6,25 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
-	"github.com/daskform/terraform-provider-dask/internal/backend/local"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
-
-// Open returns the backend that a URL names. It makes no call to it.
-func Open(backendURL string) (backend.Site, error) {
-	parsed, err := url.Parse(backendURL)
-	if err != nil {
-		return nil, err
-	}
-	if parsed.Scheme != local.Scheme {
-		return nil, fmt.Errorf("this release has no backend %q; it has %q", parsed.Scheme, local.Scheme)
-	}
-	return local.Open(parsed)
-}
 
 // Cluster is one cluster on one backend, whether or not it exists.
 type Cluster struct {
@@ -44,7 +30,7 @@ func (c Cluster) Specs(ctx context.Context) (*backend.Specs, error) {
 	return backend.LoadSpecs(ctx, c.store())
 }
 
-// Access returns the address and certificate that a client needs.
+// Access returns the address and certificate that a client inside the backend needs.
 func (c Cluster) Access(ctx context.Context) (*backend.Access, error) {
 	return backend.LoadSecret[backend.Access](ctx, c.store(), backend.AccessSecret)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 
@@ -29,13 +28,19 @@ func (c Cluster) Create(ctx context.Context, wanted *spec.Cluster, runtime backe
 	if err != nil {
 		return Outcome{}, err
 	}
-	err = c.startHead(ctx, wanted, runtime)
+	var warnings []spec.Problem
+	if err = c.outfitter().Outfit(ctx, wanted); err == nil {
+		err = c.startHead(ctx, wanted, runtime)
+	}
+	if err == nil {
+		warnings, err = c.awaitAddress(ctx, wanted)
+	}
 	release()
 
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	if err == nil {
-		return Outcome{Stored: true}, c.confirm(ctx, c.ID())
+		return Outcome{Stored: true, Warnings: warnings}, c.confirm(ctx, c.ID())
 	}
 	if hasPools {
 		return Outcome{}, err
@@ -48,12 +53,15 @@ func (c Cluster) startHead(ctx context.Context, wanted *spec.Cluster, runtime ba
 	if wanted.RuntimeVersion != runtime.Version {
 		runtime = backend.Runtime{Version: wanted.RuntimeVersion}
 	}
-	if err := c.Site.StartHead(ctx, c.Name, runtime); err != nil {
+	if err := c.Site.StartHead(ctx, wanted, runtime); err != nil {
 		return err
 	}
-	status, err := c.watch(ctx, math.MaxInt64, func(*spec.Status) bool { return true })
+	status, err := c.watch(ctx, forever, forever, anyStatus)
 	switch {
 	case err != nil && ctx.Err() != nil:
+		if len(status.Problems) > 0 {
+			return fmt.Errorf("%w\n%w", cutShort(ctx, "the head to start"), status.Problems[0])
+		}
 		return cutShort(ctx, "the head to start")
 	case err != nil:
 		return err
@@ -65,7 +73,7 @@ func (c Cluster) startHead(ctx context.Context, wanted *spec.Cluster, runtime ba
 
 // Update stores a cluster's new spec, and restarts the head if it is dead or cannot follow otherwise.
 func (c Cluster) Update(ctx context.Context, wanted *spec.Cluster, runtime backend.Runtime) (Outcome, error) {
-	before, err := c.Snapshot(ctx)
+	before, err := c.glance(ctx)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -87,14 +95,21 @@ func (c Cluster) Update(ctx context.Context, wanted *spec.Cluster, runtime backe
 	if err := c.apply(ctx, c.ID(), wanted, admitAlways); err != nil {
 		return Outcome{}, err
 	}
+	outcome := Outcome{Stored: true}
+	if err := c.outfitter().Outfit(ctx, wanted); err != nil {
+		return outcome, err
+	}
 	if !restart {
-		_, err := c.Status(ctx) // has the head read the new spec
-		return Outcome{Stored: true}, err
+		_, err = c.Status(ctx) // has the head read the new spec
+	} else if err = c.startHead(ctx, wanted, runtime); err == nil {
+		outcome, err = c.awaitRejoin(ctx, before.Specs)
 	}
-	if err := c.startHead(ctx, wanted, runtime); err != nil {
-		return Outcome{Stored: true}, err
+	if err != nil {
+		return outcome, err
 	}
-	return c.awaitRejoin(ctx, before.Specs)
+	warnings, err := c.awaitAddress(ctx, wanted)
+	outcome.Warnings = append(outcome.Warnings, warnings...)
+	return outcome, err
 }
 
 // probe returns zero versions on a backend that cannot try an interpreter.

@@ -25,7 +25,7 @@ func (c Cluster) admitPool(wanted *spec.Pool) admission {
 
 // CreatePool stores a pool and waits for its replicas.
 func (c Cluster) CreatePool(ctx context.Context, wanted *spec.Pool) (Outcome, error) {
-	before, err := c.Snapshot(ctx)
+	before, err := c.glance(ctx)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -36,7 +36,8 @@ func (c Cluster) CreatePool(ctx context.Context, wanted *spec.Pool) (Outcome, er
 		}
 	}
 	id := c.ID().PoolID(wanted.Name)
-	return c.createAndWait(ctx, id, wanted, c.admitPool(wanted), before.Status, func(ctx context.Context) error {
+	outfit := func(ctx context.Context) error { return c.outfitter().OutfitPool(ctx, c.Name, wanted) }
+	return c.createAndWait(ctx, id, wanted, c.admitPool(wanted), before.Status, outfit, func(ctx context.Context) error {
 		_, err := c.DeletePool(ctx, wanted.Name)
 		return err
 	})
@@ -45,18 +46,21 @@ func (c Cluster) CreatePool(ctx context.Context, wanted *spec.Pool) (Outcome, er
 // createAndWait undoes a create that failed on bad input. Any other failure
 // leaves the object in place, so that its status and logs can be read.
 func (c Cluster) createAndWait(
-	ctx context.Context, id spec.ID, wanted spec.Spec, admit admission, before *spec.Status, undo func(context.Context) error,
+	ctx context.Context, id spec.ID, wanted spec.Spec, admit admission, before *spec.Status, outfit, undo func(context.Context) error,
 ) (Outcome, error) {
 	release, err := c.claim(ctx, id, wanted, admit)
 	if err != nil {
 		return Outcome{}, err
 	}
-	outcome, err := c.awaitPool(ctx, id.Pool, before)
+	var outcome Outcome
+	if err = outfit(ctx); err == nil {
+		outcome, err = c.awaitPool(ctx, id.Pool, before)
+	}
 	release()
 
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
-	if problem, ok := errors.AsType[spec.Problem](err); ok && spec.Advices[problem.Code].Permanent {
+	if problem, ok := errors.AsType[spec.Problem](err); !outcome.Stored || ok && spec.Advices[problem.Code].Permanent {
 		undoErr := undo(ctx)
 		return Outcome{Stored: undoErr != nil}, errors.Join(err, undoErr)
 	}
@@ -67,7 +71,7 @@ func (c Cluster) createAndWait(
 
 // UpdatePool stores a pool's new spec, which also ends any backoff, and waits for its replicas.
 func (c Cluster) UpdatePool(ctx context.Context, wanted *spec.Pool) (Outcome, error) {
-	before, err := c.Snapshot(ctx)
+	before, err := c.glance(ctx)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -76,10 +80,22 @@ func (c Cluster) UpdatePool(ctx context.Context, wanted *spec.Pool) (Outcome, er
 			return Outcome{}, err
 		}
 	}
+	// Nodes come before the spec, so that a roll never asks for pods that can have none.
+	if err := c.outfitter().OutfitPool(ctx, c.Name, wanted); err != nil {
+		return Outcome{}, err
+	}
 	if err := c.apply(ctx, c.ID().PoolID(wanted.Name), wanted, c.admitPool(wanted)); err != nil {
 		return Outcome{}, err
 	}
-	return c.awaitPool(ctx, wanted.Name, before.Status)
+	outcome, err := c.awaitPool(ctx, wanted.Name, before.Status)
+	if err != nil || ctx.Err() != nil {
+		return outcome, err
+	}
+	status, err := c.Status(ctx)
+	if err == nil && status.Running && status.Pool(wanted.Name).Outdated == 0 {
+		err = c.outfitter().TidyPool(ctx, c.Name, wanted)
+	}
+	return outcome, err
 }
 
 // probePool refuses software of a pool's own that can never work. Failures
@@ -119,7 +135,7 @@ func (c Cluster) Scale(ctx context.Context, pool string, replicas int) error {
 // DeletePool drains a pool and removes it. With the head dead there is nothing to drain.
 func (c Cluster) DeletePool(ctx context.Context, name string) (Outcome, error) {
 	id := c.ID().PoolID(name)
-	before, err := c.Snapshot(ctx)
+	before, err := c.glance(ctx)
 	if err != nil || before.Specs.Empty {
 		return Outcome{}, err
 	}

@@ -2,7 +2,9 @@ package manage
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"net"
 	"time"
 
@@ -15,41 +17,54 @@ import (
 // headPatience is how long a head that lives may fail to answer, as while it restarts.
 const headPatience = 20 * time.Second
 
-// Status returns the cluster's state now. A dead head is no error: it gives
-// zero counts and a problem.
+const forever = time.Duration(math.MaxInt64)
+
+// Status returns the cluster's state now. A head that is dead or waits for a
+// place is no error: it gives zero counts and a problem.
 func (c Cluster) Status(ctx context.Context) (*spec.Status, error) {
-	return c.Watch(ctx, func(*spec.Status) bool { return true })
+	return c.watch(ctx, headPatience, headPatience, anyStatus)
 }
+
+func anyStatus(*spec.Status) bool { return true }
 
 // Watch passes each new status to done, until that returns true or the head is
 // dead. It returns the last one, also with an error.
 func (c Cluster) Watch(ctx context.Context, done func(*spec.Status) bool) (*spec.Status, error) {
-	return c.watch(ctx, headPatience, done)
+	return c.watch(ctx, headPatience, forever, done)
 }
 
-func (c Cluster) watch(ctx context.Context, patience time.Duration, done func(*spec.Status) bool) (*spec.Status, error) {
+// watch gives a head that runs patience to answer, and one that is pending pendingPatience to run.
+func (c Cluster) watch(ctx context.Context, patience, pendingPatience time.Duration, done func(*spec.Status) bool) (*spec.Status, error) {
 	last := &spec.Status{Cluster: c.Name}
-	for heard := time.Now(); ; {
+	for heard, pending := time.Now(), time.Now(); ; {
 		head, err := c.Site.Head(ctx, c.Name)
 		if err != nil {
 			return last, fmt.Errorf("looking for the head of cluster %q: %w", c.Name, err)
 		}
 		if !head.Alive {
-			return c.deadStatus(head), nil
+			return c.headless(head.Cause, "is dead", spec.Failure), nil
 		}
+		// A backend's word lags, so even a head that it calls pending is tried.
 		err = c.follow(ctx, func(status *spec.Status) bool {
-			last, heard = status, time.Now()
+			last, heard, head.Pending = status, time.Now(), false
 			return done(status)
 		})
 		if err == nil {
 			return last, nil
 		}
+		if errors.Is(err, backend.ErrForbidden) {
+			return last, err
+		}
 		silent := time.Since(heard)
-		if silent >= patience && ctx.Err() == nil {
+		if head.Pending {
+			if last, pending = c.headless(head.Cause, "does not run yet", spec.Waiting), time.Now(); silent >= pendingPatience {
+				return last, nil
+			}
+		} else if min(silent, time.Since(pending)) >= patience && ctx.Err() == nil {
 			return last, fmt.Errorf("the head of cluster %q runs but has not answered for %s: %w; "+
 				"daskctl logs shows what it does, and if it hangs, kill it", c.Name, patience, err)
 		}
-		if err := sleep(ctx, min(time.Second, 10*time.Millisecond+silent/50)); err != nil {
+		if err := sleep(ctx, min(time.Second, 20*time.Millisecond+silent/40)); err != nil {
 			return last, err
 		}
 	}
@@ -57,11 +72,11 @@ func (c Cluster) watch(ctx context.Context, patience time.Duration, done func(*s
 
 // follow reads statuses over one connection to one head.
 func (c Cluster) follow(ctx context.Context, done func(*spec.Status) bool) error {
-	access, err := c.Access(ctx)
+	viewer, err := backend.LoadSecret[pki.Bundle](ctx, c.store(), backend.ViewerSecret)
 	if err != nil {
 		return err
 	}
-	identity, err := pki.NewIdentity(access.Bundle)
+	identity, err := pki.NewIdentity(*viewer)
 	if err != nil {
 		return err
 	}
@@ -76,30 +91,9 @@ func (c Cluster) follow(ctx context.Context, done func(*spec.Status) bool) error
 	}
 }
 
-func (c Cluster) deadStatus(head backend.Head) *spec.Status {
-	problem := head.Cause
-	problem.Message = fmt.Sprintf("the head of cluster %q is dead: %s", c.Name, problem.Message)
-	return &spec.Status{Cluster: c.Name, Problems: []spec.Problem{problem.Rated(spec.Failure)}}
-}
-
-// Snapshot is a cluster's specs and status at about one time.
-type Snapshot struct {
-	Specs  *backend.Specs
-	Status *spec.Status
-}
-
-// Snapshot takes the same few backend calls however many pools there are.
-func (c Cluster) Snapshot(ctx context.Context) (Snapshot, error) {
-	specs, err := c.Specs(ctx)
-	if err != nil {
-		return Snapshot{}, err
-	}
-	if specs.Empty {
-		missing := spec.Problem{Code: spec.ClusterMissing, Message: Missing(c.ID()).Error()}
-		return Snapshot{specs, &spec.Status{Cluster: c.Name, Problems: []spec.Problem{missing.Rated(spec.Failure)}}}, nil
-	}
-	status, err := c.Status(ctx)
-	return Snapshot{specs, status}, err
+func (c Cluster) headless(problem spec.Problem, state string, severity spec.Severity) *spec.Status {
+	problem.Message = fmt.Sprintf("the head of cluster %q %s: %s", c.Name, state, problem.Message)
+	return &spec.Status{Cluster: c.Name, Problems: []spec.Problem{problem.Rated(severity)}}
 }
 
 // PoolProblems are a pool's own, or with the head dead, that.

@@ -22,12 +22,15 @@ const (
 	Scheduler Role = "scheduler"
 	Replica   Role = "replica"
 	Client    Role = "client"
+	// A Viewer may read the status, and cannot connect to Dask.
+	Viewer Role = "viewer"
 )
 
 const (
 	// The CA outlasts any cluster; ca_version is the way to replace it.
 	authorityLifetime = 30 * 365 * 24 * time.Hour
 	clockSkew         = 5 * time.Minute
+	viewerUsage       = x509.ExtKeyUsageTimeStamping
 )
 
 // Authority is a cluster's CA, in the form in which it is stored.
@@ -62,7 +65,12 @@ func (a *Authority) Issue(role Role, name string, now time.Time, lifetime time.D
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}
-	if role != Client {
+	switch role {
+	case Client:
+	case Viewer:
+		// Dask checks no role, but its TLS refuses a certificate that is meant for something else.
+		template.ExtKeyUsage = []x509.ExtKeyUsage{viewerUsage}
+	default:
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 	}
 	// Round(0) drops the monotonic reading, which stands still while a laptop sleeps.

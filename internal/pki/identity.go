@@ -67,17 +67,20 @@ func (id *Identity) Listener() *tls.Config {
 	}
 }
 
-// HeadListener is Listener, but also admits a replica whose certificate ran
-// out while it queued or its machine slept, so that it can renew. The caller
-// must let a replica do nothing but report, and only while the backend lists it.
+// HeadListener is Listener, but also admits viewers, and a replica whose
+// certificate ran out while it queued or its machine slept, so that it can renew.
+// The caller must let a replica only report, and only while the backend lists it.
 func (id *Identity) HeadListener() *tls.Config {
 	config := id.Listener()
 	config.ClientAuth = tls.RequireAnyClientCert
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		leaf := state.PeerCertificates[0]
 		options := x509.VerifyOptions{Roots: id.roots, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
-		if role, _ := Peer(&state); role == Replica {
+		switch role, _ := Peer(&state); role {
+		case Replica:
 			options.CurrentTime = leaf.NotAfter
+		case Viewer:
+			options.KeyUsages = []x509.ExtKeyUsage{viewerUsage}
 		}
 		_, err := leaf.Verify(options)
 		return err

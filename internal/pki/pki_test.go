@@ -47,6 +47,8 @@ func TestWhoMayConnect(t *testing.T) {
 		admitted       bool
 	}{
 		"a client":                           {identity(ours, Client, 0).Dialer(Head), head.HeadListener(), true},
+		"a viewer":                           {identity(ours, Viewer, 0).Dialer(Head), head.HeadListener(), true},
+		"a viewer, elsewhere":                {identity(ours, Viewer, 0).Dialer(Head), head.Listener(), false},
 		"no certificate":                     {anonymous, head.HeadListener(), false},
 		"no certificate at a nanny":          {anonymous, head.Listener(), false},
 		"another CA's client":                {identity(theirs, Client, 0).Dialer(Head), head.HeadListener(), false},

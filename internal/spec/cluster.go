@@ -27,6 +27,9 @@ type Cluster struct {
 	CAVersion           int      `json:"ca_version"`
 	CertificateLifetime Duration `json:"certificate_lifetime"`
 	RuntimeVersion      string   `json:"runtime_version"`
+
+	Image      string             `json:"image,omitempty"`
+	Kubernetes *KubernetesCluster `json:"kubernetes,omitempty"`
 }
 
 // Validate lists all that is wrong with the spec.
@@ -45,10 +48,18 @@ func (c *Cluster) Validate() []Fault {
 	if !versionPattern.MatchString(c.RuntimeVersion) {
 		f.check("runtime_version", fmt.Errorf(`%q is not a version; write it like "0.1.0", or leave it out`, c.RuntimeVersion))
 	}
+	f.check("image", checkImage(c.Image))
+	if c.Kubernetes != nil {
+		c.Kubernetes.validate(&f)
+	}
 	return f
 }
 
 // Revision changes when the head must restart to follow the spec.
 func (c *Cluster) Revision() string {
-	return Digest(c.Over(Software{}), c.Engine, c.SchedulerPort, c.CAVersion, c.RuntimeVersion)
+	parts := []any{c.Over(Software{}), c.Engine, c.SchedulerPort, c.CAVersion, c.RuntimeVersion}
+	if k := c.OnKubernetes(); c.Image != "" {
+		parts = append(parts, c.Image, k.meaning(), k.HeadCores, k.HeadMemory.Bytes())
+	}
+	return Digest(parts...)
 }

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -30,7 +31,10 @@ type Pool struct {
 	DeathTimeout Duration           `json:"death_timeout"`
 	StartTimeout Duration           `json:"start_timeout"`
 	WaitForReady bool               `json:"wait_for_ready"`
-	GKE          *GKEPool           `json:"gke,omitempty"`
+
+	Image      string          `json:"image,omitempty"`
+	Kubernetes *KubernetesPool `json:"kubernetes,omitempty"`
+	GKE        *GKEPool        `json:"gke,omitempty"`
 }
 
 // Validate lists all that is wrong with the spec.
@@ -48,6 +52,10 @@ func (p *Pool) Validate() []Fault {
 	if p.Exclusive && len(p.Resources) == 0 && p.GPUs == 0 {
 		f.conflict("exclusive", []string{"resources", "gpus"},
 			"no task could ever run on an exclusive pool that has no resources; set resources or gpus")
+	}
+	f.check("image", checkImage(p.Image))
+	if p.Kubernetes != nil {
+		p.Kubernetes.validate(&f)
 	}
 	if p.GKE != nil {
 		p.GKE.validate(&f, p.GPUs)
@@ -84,6 +92,12 @@ func (p *Pool) WorkerResources() map[string]float64 {
 // Replicas take the cluster's software from the head each time they join it,
 // so a change there costs no allocation.
 func (p *Pool) Revision(cluster *Cluster) string {
-	return Digest(p.Cores, p.Memory.Bytes(), p.Processes, p.Threads, p.GPUs, p.Over(Software{}),
-		p.WorkerResources(), p.Exclusive, cluster.CAVersion, cluster.RuntimeVersion)
+	parts := []any{
+		p.Cores, p.Memory.Bytes(), p.Processes, p.Threads, p.GPUs, p.Over(Software{}),
+		p.WorkerResources(), p.Exclusive, cluster.CAVersion, cluster.RuntimeVersion,
+	}
+	if k, gke := p.OnKubernetes(cluster), cmp.Or(p.GKE, &GKEPool{}); cluster.Image != "" {
+		parts = append(parts, cmp.Or(p.Image, cluster.Image), k.meaning(), k.GPUResource, gke.Spot, gke.Accelerator, p.NodePool("", ""))
+	}
+	return Digest(parts...)
 }

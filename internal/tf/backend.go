@@ -19,6 +19,8 @@ var ErrUnknownBackend = errors.New("the provider's backend is not known until ap
 type Backend struct {
 	// Site is nil while the provider block is unknown.
 	Site backend.Site
+	// Unusable is why a block that is known gave no Site.
+	Unusable error
 	// Runtime is the daskd that this provider carries.
 	Runtime backend.Runtime
 
@@ -52,6 +54,9 @@ func (b *Backend) Resolve(text string, kind spec.Kind) (spec.ID, manage.Cluster,
 
 // Cluster returns the cluster with a name on this backend.
 func (b *Backend) Cluster(name string) (manage.Cluster, error) {
+	if b != nil && b.Unusable != nil {
+		return manage.Cluster{}, fmt.Errorf("the provider's backend cannot be used: %w", b.Unusable)
+	}
 	if b == nil || b.Site == nil {
 		return manage.Cluster{}, ErrUnknownBackend
 	}

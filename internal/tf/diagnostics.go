@@ -15,6 +15,7 @@ import (
 // blamed names the attribute behind a problem, where the code leaves no doubt.
 var blamed = map[spec.Code]string{
 	spec.PythonMissing: "python", spec.DaskMissing: "python", spec.VersionMismatch: "python",
+	spec.DaskdMissing: "image", spec.ImagePullFailed: "image",
 	spec.MemoryTooSmall: "memory", spec.PortUnavailable: "scheduler_port",
 }
 

@@ -46,6 +46,7 @@ type replicaMemory struct {
 	round        int
 	readyAt      time.Time
 	unreadySince time.Time
+	evictedAt    time.Time
 	// failedIn is the pool's attempt when its workers began to die in a loop.
 	failedIn string
 	// inUse is whether it had tasks or data at the last step.

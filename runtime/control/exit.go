@@ -120,6 +120,9 @@ func (s *step) drain(p *pool, r *replica, nowhereToGo bool) {
 	case e.cause == unwanted && nowhereToGo:
 		e.forcedAt = s.now
 		s.decide(p, r.Name, "force", "no replica remains to take its work and data")
+	case r.Grace > 0 && !r.evictedAt.IsZero() && s.reached(r.evictedAt.Add(r.Grace-min(r.Grace/3, forceGrace))):
+		e.forcedAt = s.now
+		s.decide(p, r.Name, "force", "the backend kills it %s after its eviction", r.Grace)
 	case s.reached(e.since.Add(p.DrainTimeout)):
 		e.forcedAt = s.now
 		s.decide(p, r.Name, "force", "drain_timeout of %s has passed", p.DrainTimeout)

@@ -28,6 +28,9 @@ func (s *step) reviewHealth(p *pool) {
 	for _, r := range p.replicas {
 		s.noteDeaths(r)
 		s.noteReadiness(p, r)
+		if r.Evicted && r.evictedAt.IsZero() {
+			r.evictedAt = s.now
+		}
 		if r.Evicted && (r.exit == nil || r.exit.undoable()) {
 			s.leave(p, r, evicted, "it was told to end")
 		}

@@ -66,6 +66,8 @@ type Replica struct {
 	InTouch bool
 	// Evicted means that it was told to end, as by SIGTERM.
 	Evicted bool
+	// Grace, if known, is how long the backend lets it live once it is evicted.
+	Grace time.Duration
 	// Failure is why it could not start, or why its workers keep dying.
 	Failure *spec.Problem
 	// Deaths are the workers that died since the last step.

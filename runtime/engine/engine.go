@@ -30,7 +30,8 @@ type StartScheduler func(context.Context, SchedulerConfig) (Scheduler, error)
 // SchedulerConfig is what a scheduler starts with.
 type SchedulerConfig struct {
 	Software spec.Software
-	Host     string
+	// It listens on each of Hosts, and its address has the first.
+	Hosts []string
 	// Port is only a wish, unless it is fixed.
 	Port        int
 	PortIsFixed bool

@@ -11,6 +11,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
+	"strconv"
 	"strings"
 	"time"
 
@@ -112,16 +114,21 @@ func (h *head) start(ctx context.Context) error {
 
 	ctx, cancel := context.WithTimeout(ctx, schedulerStartTimeout)
 	defer cancel()
+	addresses := h.Seat.Addresses()
+	fixedPort := cmp.Or(h.cluster.SchedulerPort, addresses.SchedulerPort)
 	h.scheduler, err = h.StartScheduler(ctx, engine.SchedulerConfig{
-		Software: h.cluster.Over(spec.Software{}), Host: h.Seat.Host(), Credentials: credentials,
-		Port: cmp.Or(h.cluster.SchedulerPort, h.memory.Port), PortIsFixed: h.cluster.SchedulerPort != 0,
+		Software: h.cluster.Over(spec.Software{}), Hosts: addresses.Hosts, Credentials: credentials,
+		Port: cmp.Or(fixedPort, h.memory.Port), PortIsFixed: fixedPort != 0,
 	})
 	if err != nil {
 		return err
 	}
 	info := h.scheduler.Info()
-	h.memory.Port = info.Port
-	if err := h.keys.renew(ctx, h.scheduler, h.cluster.CertificateLifetime.Value()); err != nil {
+	h.memory.Port, h.keys.clientAddress = info.Port, info.Address
+	if addresses.ClientHost != "" {
+		h.keys.clientAddress = "tls://" + net.JoinHostPort(addresses.ClientHost, strconv.Itoa(info.Port))
+	}
+	if err := h.keys.renew(ctx, h.scheduler, h.cluster.CertificateLifetime.Value(), false); err != nil {
 		h.scheduler.Close()
 		return err
 	}
@@ -138,6 +145,10 @@ func (h *head) loop(ctx context.Context) error {
 	defer poll.Stop()
 	wake := time.NewTimer(0)
 	defer wake.Stop()
+	var storeChanged <-chan struct{}
+	if watcher, able := h.Store.(backend.Watcher); able {
+		storeChanged = watcher.Changed()
+	}
 	for {
 		var refreshed chan struct{}
 		var err error
@@ -154,9 +165,11 @@ func (h *head) loop(ctx context.Context) error {
 		case <-h.roster.changed:
 		case <-wake.C:
 		case <-poll.C:
-			err = h.poll(ctx)
+			err = h.poll(ctx, storeChanged == nil || len(h.outages) > 0)
+		case <-storeChanged:
+			err = h.poll(ctx, true)
 		case refreshed = <-h.refresh:
-			err = h.poll(ctx)
+			err = h.poll(ctx, true)
 		}
 		if err != nil {
 			return err
@@ -172,15 +185,17 @@ func (h *head) loop(ctx context.Context) error {
 	}
 }
 
-// poll reads the stored specs again, and renews what is due.
-func (h *head) poll(ctx context.Context) error {
-	stored, err := backend.LoadSpecs(ctx, h.Store)
-	if h.attempt("reading the specs", err) {
-		h.specs.update(stored, h.Store, &h.cluster)
-		h.memory.record = stored.Head
+// poll renews what is due, and with reread first reads the store again.
+func (h *head) poll(ctx context.Context, reread bool) error {
+	if reread {
+		stored, err := backend.LoadSpecs(ctx, h.Store)
+		if h.attempt("reading the specs", err) {
+			h.specs.update(stored, h.Store, &h.cluster)
+			h.memory.record = stored.Head
+		}
 	}
 	if leased, err := h.Seat.Leased(); h.attempt("checking the lease", err) && !leased {
-		if stored != nil && stored.Empty {
+		if h.specs.empty {
 			return fmt.Errorf("%w: its records are gone", ErrAbandoned)
 		}
 		return errors.New("the cluster's lease is lost")
@@ -188,7 +203,7 @@ func (h *head) poll(ctx context.Context) error {
 	if until := h.specs.cluster.CreatingUntil; !until.IsZero() && time.Since(until) > abandonAfter && len(h.specs.pools) == 0 {
 		return fmt.Errorf("%w: its create was cut short, and no other came", ErrAbandoned)
 	}
-	h.attempt("renewing certificates", h.keys.renew(ctx, h.scheduler, h.specs.cluster.CertificateLifetime.Value()))
+	h.attempt("renewing certificates", h.keys.renew(ctx, h.scheduler, h.specs.cluster.CertificateLifetime.Value(), reread))
 	if h.outages[listing] != nil {
 		h.relist(ctx)
 	}

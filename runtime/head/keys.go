@@ -20,7 +20,8 @@ type keys struct {
 	identity  *pki.Identity
 	lifetime  atomic.Int64
 	// access is the client certificate that was last published.
-	access pki.Bundle
+	access        pki.Bundle
+	clientAddress string
 }
 
 // loadKeys makes a CA if there is none of the spec's version.
@@ -50,28 +51,46 @@ func (k *keys) issue(role pki.Role, name string) (pki.Bundle, error) {
 
 func (k *keys) issueForScheduler() (pki.Bundle, error) { return k.issue(pki.Scheduler, "scheduler") }
 
-// renew replaces all three certificates when they are due, the lifetime has
-// changed, or the published one was deleted.
-func (k *keys) renew(ctx context.Context, scheduler engine.Scheduler, lifetime time.Duration) error {
+// renew replaces the certificates when they are due or their lifetime has
+// changed. With verify, it also does so if a secret was deleted.
+func (k *keys) renew(ctx context.Context, scheduler engine.Scheduler, lifetime time.Duration, verify bool) error {
 	if k.lifetime.Swap(int64(lifetime)) != int64(lifetime) {
 		k.access = pki.Bundle{}
 	}
-	if !k.access.Due(time.Now()) {
-		if _, err := k.store.Secret(ctx, backend.AccessSecret); !errors.Is(err, backend.ErrNotFound) {
+	if verify {
+		if err := k.verifySecrets(ctx); err != nil {
 			return err
 		}
+	}
+	if !k.access.Due(time.Now()) {
+		return nil
 	}
 	own, ownErr := k.issue(pki.Head, "head")
 	schedulers, schedulerErr := k.issueForScheduler()
 	client, clientErr := k.issue(pki.Client, "client")
-	if err := errors.Join(ownErr, schedulerErr, clientErr); err != nil {
+	viewer, viewerErr := k.issue(pki.Viewer, "viewer")
+	if err := errors.Join(ownErr, schedulerErr, clientErr, viewerErr); err != nil {
 		return err
 	}
 	scheduler.Renew(schedulers)
 	err := errors.Join(k.identity.Renew(own),
-		backend.SaveSecret(ctx, k.store, backend.AccessSecret, backend.Access{Address: scheduler.Info().Address, Bundle: client}))
+		backend.SaveSecret(ctx, k.store, backend.AccessSecret, backend.Access{Address: k.clientAddress, Bundle: client}),
+		backend.SaveSecret(ctx, k.store, backend.ViewerSecret, viewer))
 	if err == nil {
 		k.access = client
 	}
 	return err
+}
+
+func (k *keys) verifySecrets(ctx context.Context) error {
+	for _, name := range []string{backend.AuthoritySecret, backend.AccessSecret, backend.ViewerSecret} {
+		_, err := k.store.Secret(ctx, name)
+		if errors.Is(err, backend.ErrNotFound) {
+			k.access = pki.Bundle{}
+			return backend.SaveSecret(ctx, k.store, backend.AuthoritySecret, k.authority)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -99,10 +99,10 @@ func (r *roster) join(listed []backend.Replica) []control.Replica {
 	for i, l := range listed {
 		joined := control.Replica{
 			Name: l.Name, Pool: l.Pool, Revision: l.Revision, Processes: l.Processes,
-			Phase: l.Phase, Reason: l.Reason, LogTail: l.LogTail, Failure: l.Failure,
+			Phase: l.Phase, Reason: l.Reason, LogTail: l.LogTail, Failure: l.Failure, Evicted: l.Evicted, Grace: l.Grace,
 		}
 		if e := r.entries[l.Name]; e != nil {
-			joined.InTouch, joined.Evicted = e.inTouch, e.report.Evicted
+			joined.InTouch, joined.Evicted = e.inTouch, l.Evicted || e.report.Evicted
 			unseen := min(max(0, e.report.DeathCount-e.deathsSeen), len(e.report.Deaths))
 			joined.Deaths, e.deathsSeen = e.report.Deaths[len(e.report.Deaths)-unseen:], e.report.DeathCount
 			if l.Phase != spec.Ended {

@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
-	"net"
 	"net/http"
 	"strconv"
 	"time"
@@ -20,12 +19,12 @@ const maxReportBytes = 2 << 20
 
 // serve opens the control API and announces it.
 func (h *head) serve() (*http.Server, error) {
-	listener, err := tls.Listen("tcp", net.JoinHostPort(h.Seat.Host(), "0"), h.keys.identity.HeadListener())
+	listener, err := tls.Listen("tcp", h.Seat.Addresses().Control, h.keys.identity.HeadListener())
 	if err != nil {
 		return nil, err
 	}
 	routes := http.NewServeMux()
-	routes.Handle("GET "+api.StatusPath, only(pki.Client, h.serveStatus))
+	routes.Handle("GET "+api.StatusPath, only(pki.Viewer, h.serveStatus))
 	routes.Handle("POST "+api.ReportPath, only(pki.Replica, h.serveReport))
 	server := &http.Server{
 		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,

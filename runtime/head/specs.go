@@ -19,6 +19,8 @@ type specs struct {
 	// wanted is what they ask of the control loop.
 	wanted   []control.Pool
 	problems []spec.Problem
+	// empty means that the store holds nothing of the cluster.
+	empty bool
 }
 
 func missingClusterSpec(store backend.Store) spec.Problem {
@@ -28,7 +30,7 @@ func missingClusterSpec(store backend.Store) spec.Problem {
 
 // update takes in the stored specs. running is the spec that the head started with.
 func (s *specs) update(stored *backend.Specs, store backend.Store, running *spec.Cluster) {
-	s.problems = nil
+	s.problems, s.empty = nil, stored.Empty
 	if !stored.Cluster.Exists() {
 		s.problems = append(s.problems, missingClusterSpec(store))
 	}

@@ -55,7 +55,7 @@ func latest[T any](earlier, added []T, keep int) []T {
 func (h *head) publish(now time.Time) {
 	info := h.scheduler.Info()
 	status := &spec.Status{
-		Cluster: h.cluster.Name, Running: true, Address: info.Address, Revision: h.cluster.Revision(), Versions: info.Versions,
+		Cluster: h.cluster.Name, Running: true, Address: h.keys.clientAddress, Revision: h.cluster.Revision(), Versions: info.Versions,
 		RunningTasks: h.load.Running, WaitingTasks: h.load.Waiting,
 		Pools: h.history.pools, Decisions: h.history.decisions, Incidents: h.history.incidents,
 		Problems: slices.Concat(h.specs.problems, h.history.problems),

@@ -41,6 +41,8 @@ type Process struct {
 	cmd    *exec.Cmd
 	output output
 	done   chan struct{}
+	// oomKills is the count as it was at the start.
+	oomKills int
 }
 
 // Environ lays the user's variables over a base environment.
@@ -54,7 +56,7 @@ func Environ(base []string, variables map[string]string) []string {
 
 // Start runs a command. An interpreter that is not there gives a spec.Problem.
 func (s Source) Start(c Command) (*Process, error) {
-	p := &Process{done: make(chan struct{})}
+	p := &Process{done: make(chan struct{}), oomKills: oomKills()}
 	// Tasks write relative paths, so they run where nothing is cleaned up after them.
 	home := lookup(c.Env, "HOME")
 	interpreter, err := findInterpreter(c.Python, lookup(c.Env, "PATH"), home)
@@ -185,6 +187,10 @@ func (p *Process) Explain(what string, code spec.Code, cause error) spec.Problem
 	problem, reported := errors.AsType[spec.Problem](cause)
 	if !reported {
 		problem = spec.Problem{Code: code, Message: what + " " + DescribeExit(p.cmd.ProcessState)}
+	}
+	// The count is the whole container's, so only a rise during a process's life points to it.
+	if status, _ := p.cmd.ProcessState.Sys().(syscall.WaitStatus); !reported && status.Signal() == syscall.SIGKILL && oomKills() > p.oomKills {
+		problem.Code, problem.Message = spec.OutOfMemory, what+" was killed by the kernel at its container's memory limit (OOMKilled)"
 	}
 	problem.LogTail = p.Tail()
 	return problem

@@ -1,3 +1,5 @@
+//go:build unix
+
 package python
 
 import (
@@ -28,16 +30,16 @@ type scheduler struct {
 	closeOnce sync.Once
 }
 
-// AttachScheduler starts the scheduler in the Python at the other end of a
+// attachScheduler starts the scheduler in the Python at the other end of a
 // link. dir is a private folder there, and explain says why that Python ended.
-func AttachScheduler(
+func attachScheduler(
 	ctx context.Context, link *Link, dir string, config engine.SchedulerConfig, explain func(error) error,
 ) (engine.Scheduler, error) {
 	defer context.AfterFunc(ctx, link.Close)()
 	versions, err := link.Greet(config.Software.Config)
 	if err == nil {
 		err = link.Send("start", Fields{
-			"directory": dir, "host": config.Host, "port": config.Port, "port_is_fixed": config.PortIsFixed,
+			"directory": dir, "hosts": config.Hosts, "port": config.Port, "port_is_fixed": config.PortIsFixed,
 			"credentials": config.Credentials,
 		})
 	}

@@ -64,8 +64,8 @@ func (s site) Head(_ context.Context, cluster string) (backend.Head, error) {
 	return head, nil
 }
 
-func (s site) StartHead(ctx context.Context, cluster string, rt backend.Runtime) error {
-	f := s.folder(cluster).resolved()
+func (s site) StartHead(ctx context.Context, cluster *spec.Cluster, rt backend.Runtime) error {
+	f := s.folder(cluster.Name).resolved()
 	if err := f.prepare(); err != nil {
 		return err
 	}

@@ -87,7 +87,9 @@ func (f Folder) TakeSeat() (backend.Seat, error) {
 	return s, errors.Join(os.RemoveAll(f.HeadScratch()), os.MkdirAll(f.HeadScratch(), 0o700))
 }
 
-func (s seat) Host() string { return loopback }
+func (seat) Addresses() backend.Addresses {
+	return backend.Addresses{Control: loopback + ":0", Hosts: []string{loopback}}
+}
 
 func (s seat) Announce(address string) error {
 	return renameio.WriteFile(s.folder.headAddress(), []byte(address), 0o600)

@@ -8,10 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-)
 
-// Scheme starts the id of each local object.
-const Scheme = "local"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+)
 
 // URL returns the backend's URL for a state_dir as a user wrote it. An empty one is the default.
 func URL(stateDir string) (string, error) {
@@ -32,7 +31,7 @@ func URL(stateDir string) (string, error) {
 		stateDir = filepath.Join(home, rest)
 	}
 	dir, err := filepath.Abs(stateDir)
-	return (&url.URL{Scheme: Scheme, Path: filepath.ToSlash(dir)}).String(), err
+	return (&url.URL{Scheme: spec.Local, Path: filepath.ToSlash(dir)}).String(), err
 }
 
 func stateDirOf(backend *url.URL) (string, error) {

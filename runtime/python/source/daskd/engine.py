@@ -49,13 +49,15 @@ async def report(
 
 def choose_port(link: Link, start: dict[str, Any]) -> int:
     """Keep the port of the head before, so that its clients find this one."""
+    host = start["hosts"][0]
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        socket.create_server((start["host"], start["port"])).close()
+        socket.create_server((host, start["port"]), family=family).close()
     except OSError as error:
         if start["port_is_fixed"] or error.errno != errno.EADDRINUSE:
             link.fail(
                 "port_unavailable",
-                f"the scheduler cannot listen on {start['host']}:{start['port']}: "
+                f"the scheduler cannot listen on {host}:{start['port']}: "
                 f"{error.strerror}",
             )
         return 0
@@ -67,8 +69,8 @@ async def serve(link: Link, start: dict[str, Any]) -> None:
     if not dask.config.get("temporary-directory"):
         dask.config.set({"temporary-directory": start["directory"]})
     scheduler = Scheduler(
-        host=start["host"],
-        port=choose_port(link, start),
+        host=start["hosts"],
+        port=[choose_port(link, start)] * len(start["hosts"]),
         protocol="tls",
         security=security,
         dashboard=False,

@@ -6,29 +6,13 @@ import (
 	"context"
 	"errors"
 
-	"github.com/spf13/cobra"
-
 	"github.com/daskform/terraform-provider-dask/internal/backend/local"
 	"github.com/daskform/terraform-provider-dask/runtime/head"
 	"github.com/daskform/terraform-provider-dask/runtime/python"
+	"github.com/daskform/terraform-provider-dask/runtime/replica"
 )
 
-func headCommand(folder *string) *cobra.Command {
-	var supervise bool
-	command := &cobra.Command{
-		Use: "head", Short: "Run the scheduler, the control loop and the control API", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if supervise {
-				return local.Folder(*folder).Supervise(command.Context(), newLogger("supervisor"))
-			}
-			return runHead(command.Context(), local.Folder(*folder))
-		},
-	}
-	command.Flags().BoolVar(&supervise, "supervise", false, "run the head as a child, and restart it when it ends")
-	return command
-}
-
-func runHead(ctx context.Context, folder local.Folder) error {
+func runLocalHead(ctx context.Context, folder local.Folder) error {
 	seat, err := folder.TakeSeat()
 	if err != nil {
 		return err
@@ -48,4 +32,10 @@ func runHead(ctx context.Context, folder local.Folder) error {
 		return errors.Join(err, folder.Destroy(ctx))
 	}
 	return err
+}
+
+func localReplica(folder local.Folder, name string) (replica.Config, string, error) {
+	host := folder.JoinAsReplica()
+	launch, err := folder.ReadLaunch(name)
+	return replica.Config{Launch: launch, Host: host, DialHead: folder.DialHead}, folder.ReplicaScratch(name), err
 }

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync/atomic"
+)
+
+// serveTunnel gives each connection a fresh way to the scheduler, so the tunnel
+// outlives any break. It passes TLS through: other users of this machine gain nothing by it.
+func serveTunnel(listener net.Listener, dial func() (net.Conn, error)) {
+	var broken atomic.Bool
+	for {
+		near, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer near.Close()
+			far, err := dial()
+			if wasBroken := broken.Swap(err != nil); err != nil {
+				if !wasBroken {
+					fmt.Fprintln(os.Stderr, "daskctl: the tunnel is down, and each new connection tries it again:", err)
+				}
+				return
+			}
+			defer far.Close()
+			ended := make(chan struct{}, 2)
+			go func() { _, _ = io.Copy(far, near); ended <- struct{}{} }()
+			go func() { _, _ = io.Copy(near, far); ended <- struct{}{} }()
+			<-ended
+		}()
+	}
+}

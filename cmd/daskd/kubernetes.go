@@ -1,0 +1,61 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/inside"
+	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/runtime/head"
+	"github.com/daskform/terraform-provider-dask/runtime/python"
+	"github.com/daskform/terraform-provider-dask/runtime/replica"
+)
+
+func runKubernetesHead(ctx context.Context, cluster string) error {
+	seat, err := inside.TakeSeat(ctx, cluster)
+	if err != nil {
+		return errors.Join(err, inside.RecordFailure(err))
+	}
+	launcher, err := seat.Launcher(ctx)
+	if err != nil {
+		return errors.Join(err, inside.RecordFailure(err))
+	}
+	logger := newLogger("head")
+	for {
+		err := head.Run(ctx, head.Config{
+			Store: seat.Store(), Seat: seat, Launcher: launcher,
+			StartScheduler: python.RemoteScheduler(inside.AcceptScheduler, kube.ScratchDir), Logger: logger,
+		})
+		_, cannotStart := errors.AsType[head.StartError](err)
+		_, schedulerEnded := errors.AsType[spec.Problem](err)
+		switch {
+		case cannotStart:
+			return errors.Join(err, inside.RecordFailure(err))
+		case errors.Is(err, head.ErrAbandoned):
+			return errors.Join(err, seat.Abandon(ctx))
+		case !schedulerEnded:
+			return err
+		}
+		// The kubelet would make each restart of the container wait longer than the last.
+		logger.Warn("starting again", "cause", err)
+	}
+}
+
+func runSchedulerContainer() error {
+	scratch, err := inside.PrepareScratch()
+	for err == nil {
+		if ended := python.Relay(inside.AwaitHead(), scratch); ended != nil {
+			newLogger("scheduler").Warn("the head is gone", "error", ended)
+		}
+	}
+	return err
+}
+
+func kubernetesReplica() (replica.Config, string, error) {
+	pod, readErr := inside.ReadReplica()
+	scratch, err := inside.PrepareScratch()
+	return replica.Config{Launch: pod.Launch(), Host: pod.Host(), DialHead: pod.DialHead}, scratch, errors.Join(readErr, err)
+}

@@ -1,0 +1,104 @@
+package kubernetes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
+)
+
+const (
+	firstGoneCheck = 50 * time.Millisecond
+	lastGoneCheck  = 2 * time.Second
+)
+
+// awaitGone waits until no object matches, and with remove deletes those that
+// do. If the time runs out, it names what is left and what holds it.
+func (c connected) awaitGone(ctx context.Context, selector string, remove bool, kinds ...kube.Kind) error {
+	var left []string
+	for delay := firstGoneCheck; ; delay = min(delay*5/4, lastGoneCheck) {
+		found := make([][]string, len(kinds))
+		err := each(kinds, func(i int, kind kube.Kind) error {
+			objects, err := kube.List[metav1.PartialObjectMetadata](ctx, c.API, kind, selector, "")
+			for _, object := range objects {
+				what := fmt.Sprintf("%s %s/%s", kind.Name, c.Namespace, object.Name)
+				if len(object.Finalizers) > 0 {
+					what += " with finalizer " + strings.Join(object.Finalizers, ", ")
+				}
+				found[i] = append(found[i], what)
+				if err == nil && remove {
+					err = c.remove(ctx, kind, object)
+				}
+			}
+			return err
+		})
+		if err == nil {
+			if left = slices.Concat(found...); len(left) == 0 {
+				return nil
+			}
+		} else if ctx.Err() == nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			const shown = 5
+			return fmt.Errorf("%d objects are still there, such as %s; once they are gone, destroy again: %w",
+				len(left), strings.Join(left[:min(len(left), shown)], "; "), ctx.Err())
+		case <-time.After(delay):
+		}
+	}
+}
+
+func (c connected) remove(ctx context.Context, kind kube.Kind, object metav1.PartialObjectMetadata) error {
+	grace := object.DeletionGracePeriodSeconds
+	switch {
+	case kind == kube.Pods && (grace == nil || *grace > 1):
+		return c.DeletePod(ctx, object.Name)
+	case object.DeletionTimestamp == nil:
+		return c.Delete(ctx, kind, object.Name, metav1.DeleteOptions{})
+	}
+	return nil
+}
+
+func (s *site) Sweep(ctx context.Context, cluster, pool string) error {
+	c, err := s.connect(ctx, cluster)
+	if err == nil {
+		err = c.awaitGone(ctx, c.Selector(kube.Replica)+","+kube.PoolLabel+"="+pool, true, kube.Pods)
+	}
+	if err != nil {
+		return err
+	}
+	return s.removeNodePools(ctx, cluster, pool, "")
+}
+
+// Destroy deletes each object itself, and does not count on the garbage collector having done so.
+func (s *site) Destroy(ctx context.Context, cluster string) error {
+	c, err := s.connect(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	all := c.Selector("")
+	// With its rights gone first, a head that is still ending can start nothing more.
+	if err := c.awaitGone(ctx, all, true, kube.Deployments, kube.RoleBindings); err != nil {
+		return err
+	}
+	if err := c.awaitGone(ctx, all, true, kube.ReplicaSets, kube.Pods, kube.Services, kube.Roles, kube.ServiceAccounts); err != nil {
+		return err
+	}
+	anchors, err := kube.List[corev1.ConfigMap](ctx, c.API, kube.ConfigMaps, c.Selector(kube.Anchor), "")
+	for _, anchor := range anchors {
+		err = errors.Join(err, c.leaveNamespaces(ctx, strings.Fields(anchor.Data[clientNamespacesKey])))
+	}
+	if err := errors.Join(err, s.removeNodePools(ctx, cluster, "", "")); err != nil {
+		return err
+	}
+	// The records go last, so that a destroy that is cut short is found again.
+	return c.awaitGone(ctx, all, true, kube.Secrets, kube.ConfigMaps)
+}

@@ -1,0 +1,86 @@
+package inside
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
+)
+
+// dialTimeout is short because a head's pod that is gone does not refuse connections: it drops them.
+const dialTimeout = 2 * time.Second
+
+var linkSocket = filepath.Join(kube.LinkDir, "link")
+
+// PrepareScratch returns the folder for daskd's files in a container that runs
+// Python. It also gives that Python a home, if the image has none for its user.
+func PrepareScratch() (string, error) {
+	if probe, err := os.CreateTemp(os.Getenv("HOME"), ".daskd"); err == nil && os.Getenv("HOME") != "" {
+		return kube.ScratchDir, errors.Join(probe.Close(), os.Remove(probe.Name()))
+	}
+	home := filepath.Join(kube.ScratchDir, "home")
+	return kube.ScratchDir, errors.Join(os.MkdirAll(home, 0o700), os.Setenv("HOME", home))
+}
+
+// Replica is what a replica's pod was given.
+type Replica struct {
+	file    launchFile
+	dialled atomic.Bool
+}
+
+// ReadReplica reads the pod's Secret.
+func ReadReplica() (*Replica, error) {
+	r := &Replica{}
+	data, err := os.ReadFile(filepath.Join(kube.LaunchDir, kube.SecretKey))
+	if err == nil {
+		err = json.Unmarshal(data, &r.file)
+	}
+	return r, err
+}
+
+// Launch is what the head asked for.
+func (r *Replica) Launch() backend.Launch { return r.file.Launch }
+
+// Host is the address on which workers listen.
+func (*Replica) Host() string { return podIP() }
+
+// DialHead connects to the control API.
+func (r *Replica) DialHead(ctx context.Context) (net.Conn, error) {
+	address := r.file.Head
+	if !r.dialled.Swap(true) {
+		address = r.file.FirstHead
+	}
+	return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+}
+
+// AcceptScheduler waits for the scheduler's container. The socket is there only
+// until then, so it is gone before any user's code runs.
+func AcceptScheduler(ctx context.Context) (net.Conn, error) {
+	if err := os.RemoveAll(linkSocket); err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("unix", linkSocket)
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
+	return listener.Accept()
+}
+
+// AwaitHead is the other end of AcceptScheduler.
+func AwaitHead() net.Conn {
+	for {
+		if conn, err := net.Dial("unix", linkSocket); err == nil {
+			return conn
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}

@@ -1,0 +1,257 @@
+package inside
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+)
+
+const (
+	creatorCount = 8
+	// A pod that is over quota, or met an outage, is tried again after these.
+	firstRetry, lastRetry = time.Second, 30 * time.Second
+	logTailLines          = 20
+)
+
+// launcher runs each replica as a pod, which it watches and removes by name.
+type launcher struct {
+	head         *Head
+	pods, events cache.Store
+	changed      chan struct{}
+	// creators bounds the calls that a scale-up makes at once.
+	creators chan struct{}
+
+	mu sync.Mutex
+	// requests are the replicas whose pods the watch has not shown yet.
+	requests map[string]*request
+	// forgotten pods are deleted, but a finalizer may keep them listed.
+	forgotten map[string]bool
+	// roomFreed is closed when a pod goes, which may leave quota for another.
+	roomFreed chan struct{}
+}
+
+type request struct {
+	backend.Replica
+	cancel context.CancelFunc
+}
+
+// Launcher adopts the pods that it finds. It lives until ctx ends.
+func (h *Head) Launcher(ctx context.Context) (backend.Launcher, error) {
+	l := &launcher{
+		head: h, changed: make(chan struct{}, 1), creators: make(chan struct{}, creatorCount),
+		requests: map[string]*request{}, forgotten: map[string]bool{}, roomFreed: make(chan struct{}),
+	}
+	c := h.cluster
+	var err error
+	if l.pods, err = watch(ctx, c.API, kube.Pods, &corev1.Pod{}, c.Selector(kube.Replica), "", l.sawPod); err != nil {
+		return nil, err
+	}
+	l.events, err = watch(ctx, c.API, kube.Events, &corev1.Event{}, "", kube.FailedMounts, func(*corev1.Event, bool) { signal(l.changed) })
+	return l, err
+}
+
+func (l *launcher) sawPod(pod *corev1.Pod, deleted bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	name := pod.Labels[kube.ReplicaLabel]
+	if r := l.requests[name]; r != nil && r.Phase != spec.Ended {
+		delete(l.requests, name)
+	}
+	if deleted {
+		delete(l.forgotten, name)
+		close(l.roomFreed)
+		l.roomFreed = make(chan struct{})
+	}
+	signal(l.changed)
+}
+
+func (l *launcher) Changed() <-chan struct{} { return l.changed }
+
+func (l *launcher) Start(ctx context.Context, launches []backend.Launch) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, launch := range launches {
+		waiting, cancel := context.WithCancel(ctx)
+		r := &request{cancel: cancel, Replica: backend.Replica{
+			Name: launch.Name, Pool: launch.Pool.Name, Revision: launch.Revision, Processes: launch.Pool.Processes,
+		}}
+		l.requests[launch.Name] = r
+		go func() {
+			defer cancel()
+			l.pursue(ctx, waiting.Done(), r, launch)
+		}()
+	}
+	return nil
+}
+
+// pursue creates a replica's pod, for as long as a refusal may pass by itself.
+func (l *launcher) pursue(ctx context.Context, cancelled <-chan struct{}, r *request, launch backend.Launch) {
+	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+		select {
+		case <-cancelled:
+			return
+		case l.creators <- struct{}{}:
+		}
+		l.mu.Lock()
+		roomFreed := l.roomFreed
+		l.mu.Unlock()
+		err := l.create(ctx, launch)
+		<-l.creators
+		if err == nil {
+			select {
+			case <-cancelled:
+				// If this fails, the pod is listed and the control loop cancels it again.
+				_ = l.head.cluster.DeletePod(ctx, l.podName(launch.Name))
+			default:
+			}
+			return
+		}
+
+		failure := refusal(err)
+		l.mu.Lock()
+		if r.Reason = err.Error(); failure != nil {
+			// The pod may exist without its Secret, so this word must win over the pod's own.
+			r.Phase, r.Failure, l.requests[r.Name] = spec.Ended, failure, r
+		}
+		l.mu.Unlock()
+		signal(l.changed)
+		if failure != nil {
+			return
+		}
+		select {
+		case <-cancelled:
+			return
+		case <-roomFreed:
+		case <-time.After(delay):
+		}
+	}
+}
+
+// refusal returns nil for an error that waiting may end.
+func refusal(err error) *spec.Problem {
+	if problem, ok := errors.AsType[spec.Problem](err); ok {
+		return &problem
+	}
+	if right := kube.MissingRight(err); right != nil {
+		return right
+	}
+	switch {
+	case kube.OverQuota(err.Error()):
+	case apierrors.IsForbidden(err) && strings.HasSuffix(err.Error(), `" not found`):
+		return &spec.Problem{Code: spec.ObjectMissing, Message: err.Error()}
+	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+		return &spec.Problem{Code: spec.LaunchRefused, Message: err.Error()}
+	}
+	return nil
+}
+
+// create can be repeated. The pod owns its Secret, so that the one never outlives the other.
+func (l *launcher) create(ctx context.Context, launch backend.Launch) error {
+	c := l.head.cluster
+	pod, err := l.replicaPod(launch)
+	if err != nil {
+		return spec.Problem{Code: spec.LaunchRefused, Message: err.Error()}
+	}
+	if err = c.Create(ctx, kube.Pods, pod); errors.Is(err, backend.ErrConflict) {
+		err = c.Get(ctx, kube.Pods, pod.Name, pod)
+	}
+	if err != nil {
+		return err
+	}
+	secret, err := l.launchSecret(launch, pod)
+	if err == nil {
+		err = c.Create(ctx, kube.Secrets, secret)
+	}
+	if errors.Is(err, backend.ErrConflict) {
+		return nil
+	}
+	return err
+}
+
+func (l *launcher) podName(replica string) string { return l.head.cluster.ObjectName(replica) }
+
+func (l *launcher) List(context.Context) ([]backend.Replica, error) {
+	mountFailures := map[string][]string{}
+	for _, object := range l.events.List() {
+		event := object.(*corev1.Event)
+		mountFailures[event.InvolvedObject.Name] = append(mountFailures[event.InvolvedObject.Name], event.Message)
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var replicas []backend.Replica
+	for _, r := range l.requests {
+		replicas = append(replicas, r.Replica)
+	}
+	for _, object := range l.pods.List() {
+		pod := object.(*corev1.Pod)
+		if name := pod.Labels[kube.ReplicaLabel]; l.requests[name] == nil && !l.forgotten[name] {
+			replicas = append(replicas, describe(pod, mountFailures[pod.Name], os.Getenv(kube.PullHintVariable)))
+		}
+	}
+	slices.SortFunc(replicas, func(a, b backend.Replica) int { return strings.Compare(a.Name, b.Name) })
+	return replicas, nil
+}
+
+func (l *launcher) Cancel(ctx context.Context, names []string) error {
+	l.mu.Lock()
+	for _, name := range names {
+		if r := l.requests[name]; r != nil {
+			r.cancel()
+			r.Phase, r.Reason = spec.Ended, "it was cancelled before it had a pod"
+			signal(l.changed)
+		}
+	}
+	l.mu.Unlock()
+	return l.deletePods(ctx, names, func(string) {})
+}
+
+func (l *launcher) Forget(ctx context.Context, names []string) error {
+	return l.deletePods(ctx, names, func(name string) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.requests, name)
+		if _, listed, _ := l.pods.GetByKey(l.head.cluster.Namespace + "/" + l.podName(name)); listed {
+			l.forgotten[name] = true
+		}
+	})
+}
+
+func (l *launcher) deletePods(ctx context.Context, names []string, deleted func(name string)) error {
+	errs := make([]error, len(names))
+	var calls sync.WaitGroup
+	for i, name := range names {
+		l.creators <- struct{}{}
+		calls.Go(func() {
+			defer func() { <-l.creators }()
+			if errs[i] = l.head.cluster.DeletePod(ctx, l.podName(name)); errs[i] == nil {
+				deleted(name)
+			}
+		})
+	}
+	calls.Wait()
+	return errors.Join(errs...)
+}
+
+func (l *launcher) Tail(ctx context.Context, name string) string {
+	log, err := l.head.cluster.Request(http.MethodGet, kube.Pods, l.podName(name), "log").Timeout(5*time.Second).
+		Param("container", kube.Worker).Param("tailLines", strconv.Itoa(logTailLines)).Do(ctx).Raw()
+	if err != nil {
+		return "its log cannot be read: " + err.Error()
+	}
+	return strings.TrimSpace(string(log))
+}

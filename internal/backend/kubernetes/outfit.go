@@ -1,0 +1,147 @@
+package kubernetes
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/cloud"
+	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+)
+
+// clientNamespacesKey lists, in the anchor, the other namespaces that may hold
+// objects of ours. An owner cannot reach across namespaces, so this is how they are found again.
+const clientNamespacesKey = "client-namespaces"
+
+// each calls do for all items at once: over a long link, the round trips are the whole cost.
+func each[T any](items []T, do func(int, T) error) error {
+	errs := make([]error, len(items))
+	var calls sync.WaitGroup
+	for i, item := range items {
+		calls.Go(func() { errs[i] = do(i, item) })
+	}
+	calls.Wait()
+	return errors.Join(errs...)
+}
+
+func (s *site) Outfit(ctx context.Context, cluster *spec.Cluster) error {
+	c, err := s.connect(ctx, cluster.Name)
+	if err != nil {
+		return err
+	}
+	wanted := c.clientNamespaces(cluster)
+	var dropped []string
+	anchor, err := c.editAnchor(ctx, func(listed []string) []string {
+		dropped = slices.DeleteFunc(listed, func(namespace string) bool { return slices.Contains(wanted, namespace) })
+		return slices.Concat(wanted, dropped)
+	})
+	if err != nil {
+		return err
+	}
+
+	// Kubernetes checks a binding against its Role, so the Roles come first.
+	fixtures := c.fixtures(cluster, anchor)
+	for _, bindings := range []bool{false, true} {
+		round := slices.DeleteFunc(slices.Clone(fixtures), func(f fixture) bool { return (f.kind == kube.RoleBindings) != bindings })
+		if err := each(round, func(_ int, f fixture) error { return c.install(ctx, f) }); err != nil {
+			return err
+		}
+	}
+
+	if cluster.OnKubernetes().Expose == nil {
+		err = c.deleteOwned(ctx, c.Namespace, kube.Services, c.ObjectName(externalPart))
+	}
+	if err = errors.Join(err, c.leaveNamespaces(ctx, dropped)); err == nil && len(dropped) > 0 {
+		_, err = c.editAnchor(ctx, func([]string) []string { return wanted })
+	}
+	return err
+}
+
+func (c connected) editAnchor(ctx context.Context, change func(namespaces []string) []string) (*corev1.ConfigMap, error) {
+	for {
+		anchor, err := c.ReadAnchor(ctx)
+		if err != nil {
+			return nil, err
+		}
+		listed := strings.Join(change(strings.Fields(anchor.Data[clientNamespacesKey])), " ")
+		if listed == anchor.Data[clientNamespacesKey] {
+			return anchor, nil
+		}
+		anchor.Data = kube.Merge(anchor.Data, map[string]string{clientNamespacesKey: listed})
+		if err := c.Update(ctx, kube.ConfigMaps, anchor); !errors.Is(err, backend.ErrConflict) {
+			return anchor, err
+		}
+	}
+}
+
+func (c connected) install(ctx context.Context, f fixture) error {
+	api, present := c.In(f.namespace), &unstructured.Unstructured{}
+	err := api.Get(ctx, f.kind, f.object.GetName(), present)
+	if err == nil {
+		err = c.CheckOwned(f.kind, present)
+	}
+	if err == nil && f.kind == kube.Services && difference(f.object, present) != "" {
+		// Apply would keep a port or a selector that someone else added.
+		err = c.replaceServiceSpec(ctx, f)
+	}
+	if err != nil && !errors.Is(err, backend.ErrNotFound) {
+		return err
+	}
+	return api.Apply(ctx, f.kind, f.object)
+}
+
+func (c connected) replaceServiceSpec(ctx context.Context, f fixture) error {
+	wanted, service := f.object.(*corev1.Service).Spec, &corev1.Service{}
+	if err := c.Get(ctx, kube.Services, f.object.GetName(), service); err != nil {
+		return err
+	}
+	service.Spec.Type, service.Spec.Ports, service.Spec.Selector = wanted.Type, wanted.Ports, wanted.Selector
+	service.Spec.LoadBalancerSourceRanges = wanted.LoadBalancerSourceRanges
+	return c.Update(ctx, kube.Services, service)
+}
+
+func (c connected) deleteOwned(ctx context.Context, namespace string, kind kube.Kind, name string) error {
+	api, present := c.In(namespace), &unstructured.Unstructured{}
+	err := api.Get(ctx, kind, name, present)
+	if err == nil && c.CheckOwned(kind, present) == nil {
+		return api.Delete(ctx, kind, name, metav1.DeleteOptions{})
+	}
+	if errors.Is(err, backend.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+func (c connected) leaveNamespaces(ctx context.Context, namespaces []string) error {
+	return each(namespaces, func(_ int, namespace string) error {
+		return each(c.clientFixtures(namespace, &spec.Cluster{}), func(_ int, f fixture) error {
+			return c.deleteOwned(ctx, namespace, f.kind, f.object.GetName())
+		})
+	})
+}
+
+func (s *site) OutfitPool(ctx context.Context, cluster string, pool *spec.Pool) error {
+	if nodePools, able := s.host.(cloud.NodePools); able {
+		return nodePools.Ensure(ctx, s.namespace, cluster, pool)
+	}
+	return nil
+}
+
+func (s *site) TidyPool(ctx context.Context, cluster string, pool *spec.Pool) error {
+	return s.removeNodePools(ctx, cluster, pool.Name, pool.NodePool(s.namespace, cluster))
+}
+
+func (s *site) removeNodePools(ctx context.Context, cluster, pool, keep string) error {
+	if nodePools, able := s.host.(cloud.NodePools); able {
+		return nodePools.Remove(ctx, spec.NodePoolPrefix(s.namespace, cluster, pool), keep)
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/objectvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+)
+
+type attributes = map[string]schema.Attribute
+
+func optional(description string) schema.StringAttribute {
+	return schema.StringAttribute{MarkdownDescription: description, Optional: true}
+}
+
+func required(description string) schema.Attribute {
+	return schema.StringAttribute{MarkdownDescription: description, Required: true}
+}
+
+func secret(description string) schema.Attribute {
+	return schema.StringAttribute{MarkdownDescription: description, Optional: true, Sensitive: true}
+}
+
+// backendAttribute conflicts with the backends that come after it.
+func backendAttribute(description string, nested attributes, later ...string) schema.Attribute {
+	var others []path.Expression
+	for _, name := range later {
+		others = append(others, path.MatchRoot(name))
+	}
+	return schema.SingleNestedAttribute{
+		MarkdownDescription: description, Optional: true, Attributes: nested,
+		Validators: []validator.Object{objectvalidator.ConflictsWith(others...)},
+	}
+}
+
+// Schema implements provider.Provider.
+func (*Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
+	endpoint := optional("`dns`, `public` or `private`. The default is the first of those that admits users.")
+	endpoint.Validators = []validator.String{stringvalidator.OneOf("dns", "public", "private")}
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "Runs Dask clusters on at most one backend. With none set, it uses `local` and its default `state_dir`.",
+		Attributes: attributes{
+			"local": backendAttribute("Run clusters as processes on this machine, which must be Linux or macOS.", attributes{
+				"state_dir": optional("The folder that holds each cluster's specs, keys, logs and spilled data. " +
+					"The default is `$XDG_STATE_HOME/dask`, or `~/.local/state/dask`."),
+			}, "kubernetes", "gke"),
+
+			"kubernetes": backendAttribute("Run clusters as pods. With nothing set, it finds the cluster as `kubectl` does.", attributes{
+				"config_path":            optional("A kubeconfig file. The default is `$KUBECONFIG`, or `~/.kube/config`."),
+				"config_context":         optional("A context in it. The default is the current one."),
+				"namespace":              optional("An existing namespace. The default is the context's, or `default`."),
+				"host":                   optional("The API server's URL. With it, no kubeconfig is read unless `config_path` or `config_context` is set."),
+				"cluster_ca_certificate": optional("The API server's CA, in PEM."),
+				"tls_server_name":        optional("The name in the API server's certificate, if that is not the host's."),
+				"proxy_url":              optional("A proxy through which to reach the API server."),
+				"token":                  secret("A bearer token. It is not refreshed, so prefer `exec` for one that expires."),
+				"client_certificate":     optional("A client certificate, in PEM."),
+				"client_key":             secret("Its key, in PEM."),
+				"exec": schema.SingleNestedAttribute{
+					MarkdownDescription: "A command that prints credentials, as in a kubeconfig. It is run again when they expire.", Optional: true,
+					Attributes: attributes{
+						"command":     required("The program."),
+						"args":        schema.ListAttribute{MarkdownDescription: "Its arguments.", Optional: true, ElementType: types.StringType},
+						"env":         schema.MapAttribute{MarkdownDescription: "More environment variables for it.", Optional: true, ElementType: types.StringType},
+						"api_version": optional("The version of what it prints. Default `client.authentication.k8s.io/v1beta1`."),
+					},
+				},
+			}, "gke"),
+
+			"gke": backendAttribute("Run clusters as pods on GKE. It looks up the endpoint and refreshes tokens as it needs them.", attributes{
+				"project":                     required("The Google Cloud project."),
+				"location":                    required("The GKE cluster's region or zone."),
+				"cluster":                     required("Its name."),
+				"namespace":                   optional("An existing namespace. Default `default`."),
+				"endpoint":                    endpoint,
+				"credentials":                 secret("A key's JSON, or its path. The default is what the Google provider would use."),
+				"access_token":                secret("A token in place of credentials. It is not refreshed."),
+				"impersonate_service_account": optional("A Google service account to act as."),
+			}),
+		},
+	}
+}
