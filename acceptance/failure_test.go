@@ -100,7 +100,8 @@ func TestWhenTheHeadIsKilledTheSameReplicasRejoin(t *testing.T) {
 		equal(t, "the replicas", l.backend.Replicas(clusterName), replicas)
 		equal(t, "the address", l.status().Address, address)
 		equal(t, "starts by the new head", len(l.decisions("cpu", "start")), 0)
-		equal(t, "incidents", l.status().Incidents, nil)
+		equal(t, "incidents", len(l.status().Incidents), 1)
+		l.awaitIncident("head_restarted.*without the tasks and data")
 
 		// The new head did not start them, and must see them end all the same.
 		l.backend.SignalReplica(clusterName, replicas[0], syscall.SIGKILL)

@@ -128,6 +128,7 @@ func TestAHeadRestartIsAnnouncedWaitsForIdleAndKeepsAllocations(t *testing.T) {
 			plans("dask_cluster.main", "Update").planWarns("will restart").has("data.dask_cluster.main", "workers", "2").
 			then(func() {
 				equal(t, "the replicas", l.backend.Replicas(clusterName), replicas)
+				equal(t, "incidents", l.status().Incidents, nil)
 				// The same Client finds the new scheduler at the old address.
 				c.expect(`until(lambda: c.status == "running") and list(c.run(lambda: os.environ["A"]).values())`, `["new", "new"]`)
 			}),

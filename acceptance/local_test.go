@@ -3,10 +3,12 @@
 package acceptance
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -242,5 +244,58 @@ func TestLocalRollMakesRoomForASuccessorThatQueues(t *testing.T) {
 				}
 				equal(t, "problems", l.status().Problems, []spec.Problem(nil))
 			}),
+	)
+}
+
+func TestLocalDaskUpgradedInPlacePlansARestart(t *testing.T) {
+	l, b := localLab(t)
+	installed := filepath.Join(b.shared, "installed")
+	check(os.Symlink(olderDask, installed))
+	upgradable := cluster(fmt.Sprintf("env = { PYTHONPATH = %q }", installed))
+	l.run(
+		l.step(upgradable, pool("cpu", "replicas = 1")),
+		l.step(upgradable, pool("cpu", "replicas = 2")).after(func() { check(os.Remove(installed)) }).fails("version_mismatch.*apply again"),
+		l.step(upgradable, pool("cpu", "replicas = 2"), allDataSources("cpu")).planWarns("head_outdated.*will restart").
+			has("data.dask_cluster.main", "workers", "2", "dask_version", "2026.8.0"),
+	)
+}
+
+func TestLocalSpillFoldersGoWithTheClusterAndUsersModulesAreTheirOwn(t *testing.T) {
+	l, b := localLab(t)
+	spill := filepath.Join(b.shared, "spill")
+	check(os.WriteFile(filepath.Join(b.shared, "main.py"), []byte("whose = 'mine'\n"), 0o600))
+	l.run(
+		l.step(cluster(fmt.Sprintf("env = { PYTHONPATH = %q }\nconfig = { temporary-directory = %q }", b.shared, spill)), pool("cpu", "replicas = 1")).then(func() {
+			l.client().expect(`c.submit(lambda: __import__("main").whose).result()`, `"mine"`)
+			equal(t, "folders of the scheduler and the worker", len(must(os.ReadDir(spill))), 2)
+		}),
+		l.step().after(func() { b.KillHead(clusterName) }).then(func() { equal(t, "folders left", len(must(os.ReadDir(spill))), 0) }),
+	)
+}
+
+func TestLocalSettingsThatNoSchedulerCouldStartWithLeaveTheOldOneRunning(t *testing.T) {
+	l, _ := localLab(t)
+	var before []string
+	l.run(
+		l.step(cluster(""), pool("cpu", "replicas = 1")).then(func() { before = l.workers() }),
+		l.step(cluster(`config = { "distributed.scheduler.worker-ttl" = "banana" }`), pool("cpu", "replicas = 1")).fails("scheduler_failed.*banana"),
+		l.step(cluster(""), pool("cpu", "replicas = 1")).plansNothing().then(func() { equal(t, "the workers", l.workers(), before) }),
+	)
+}
+
+func TestLocalWorkersIgnoreWhatDaskctlConnectLeavesForNotebooks(t *testing.T) {
+	l, _ := localLab(t)
+	home := t.TempDir()
+	var connect *exec.Cmd
+	l.run(
+		l.step(cluster("")).then(func() {
+			var awaitLine func(string)
+			connect, awaitLine = l.follow([]string{"HOME=" + home}, "connect", l.id())
+			awaitLine("Press Ctrl-C")
+		}),
+		l.step(cluster(""), pool("cpu", fmt.Sprintf("replicas = 1\nenv = { HOME = %q }", home))).then(func() {
+			check(errors.Join(connect.Process.Signal(syscall.SIGINT), connect.Wait()))
+			l.client().expect("c.submit(lambda: distributed.get_client().status).result()", `"running"`)
+		}),
 	)
 }

@@ -119,9 +119,9 @@ type countedProber struct {
 	prober backend.Prober
 }
 
-func (p countedProber) Probe(ctx context.Context, software spec.Software) (spec.Versions, error) {
+func (p countedProber) Probe(ctx context.Context, cluster string, software spec.Software, scheduler bool) (spec.Versions, error) {
 	p.reads.Add(1)
-	return p.prober.Probe(ctx, software)
+	return p.prober.Probe(ctx, cluster, software, scheduler)
 }
 
 type countedStore struct {

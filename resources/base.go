@@ -83,6 +83,9 @@ func (b *base) change(
 	defer cancel()
 	defer b.backend.Changed(cluster)
 	outcome, err := operate(ctx)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
+		err = fmt.Errorf("the %s timeout of %s passed; raise it in timeouts, or apply again: %w", verb, timeout, err)
+	}
 	tf.Warn(diags, cluster.Name, outcome.Warnings)
 	if !tf.Failed(diags, fmt.Sprintf("Cannot %s the %s", verb, b.kind), err) {
 		return outcome.Stored, types.StringValue(healthy)

@@ -151,7 +151,7 @@ func (r *cluster) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		unknown := unknownIn(req.Config, &resp.Diagnostics)("python", "engine", "env", "config", "scheduler_port", "ca_version", "runtime_version")
 		changed := unknown || plan.spec().Revision() != state.spec().Revision()
 		dead := !slices.Contains([]string{healthy, unfinished, string(spec.SpecMissing)}, state.Health.ValueString())
-		if (changed || state.Health.ValueString() == unfinished) && !dead {
+		if (changed || state.Health.ValueString() == unfinished) && !dead || state.Health.ValueString() == string(spec.HeadOutdated) {
 			resp.Diagnostics.AddWarning(fmt.Sprintf("Dask cluster %s will restart", plan.Name),
 				"This change restarts the head. Apply waits until no task runs. Results held in the cluster are then lost, and clients must submit their work again.")
 		}

@@ -27,6 +27,9 @@ func main() {
 		Version: version.Version, SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(runCommand(), connectCommand(), statusCommand(), logsCommand(), scaleCommand())
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nusage: %s", err, command.UseLine())
+	})
 	err := root.Execute()
 	if code, ok := errors.AsType[exitCode](err); ok {
 		os.Exit(int(code))

@@ -63,8 +63,9 @@ type Site interface {
 
 // Prober is a Site that can try an interpreter without starting a replica.
 type Prober interface {
-	// Probe returns a spec.Problem as its error if Dask cannot run in software.
-	Probe(ctx context.Context, software spec.Software) (spec.Versions, error)
+	// Probe returns a spec.Problem as its error if Dask cannot run in software,
+	// or with scheduler, if a scheduler cannot be made there.
+	Probe(ctx context.Context, cluster string, software spec.Software, scheduler bool) (spec.Versions, error)
 }
 
 // Head is the backend's word on a cluster's head.

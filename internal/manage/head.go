@@ -72,11 +72,12 @@ func (c Cluster) Update(ctx context.Context, wanted *spec.Cluster, runtime backe
 	if before.Specs.Empty {
 		return Outcome{}, Missing(c.ID())
 	}
-	restart := before.Status.Revision != wanted.Revision()
+	restart := before.Status.Revision != wanted.Revision() ||
+		slices.ContainsFunc(before.Status.Problems, func(p spec.Problem) bool { return p.Code == spec.HeadOutdated })
 	if restart && before.Status.Running {
 		if stored := before.Specs.Cluster.Spec; stored == nil || !reflect.DeepEqual(stored.Software, wanted.Software) {
 			// A head that works must not make way for one that cannot start.
-			if _, err := c.probe(ctx, wanted.Software); err != nil {
+			if _, err := c.probe(ctx, wanted.Software, true); err != nil {
 				return Outcome{}, err
 			}
 		}
@@ -98,9 +99,9 @@ func (c Cluster) Update(ctx context.Context, wanted *spec.Cluster, runtime backe
 }
 
 // probe returns zero versions on a backend that cannot try an interpreter.
-func (c Cluster) probe(ctx context.Context, software spec.Software) (spec.Versions, error) {
+func (c Cluster) probe(ctx context.Context, software spec.Software, scheduler bool) (spec.Versions, error) {
 	if prober, able := c.Site.(backend.Prober); able {
-		return prober.Probe(ctx, software)
+		return prober.Probe(ctx, c.Name, software, scheduler)
 	}
 	return spec.Versions{}, nil
 }

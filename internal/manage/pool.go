@@ -86,10 +86,10 @@ func (c Cluster) UpdatePool(ctx context.Context, wanted *spec.Pool) (Outcome, er
 // that may pass are left to the control loop.
 func (c Cluster) probePool(ctx context.Context, wanted *spec.Pool, cluster Snapshot) error {
 	base := cluster.Specs.Cluster.Spec
-	if wanted.Python == "" && len(wanted.Env) == 0 || base == nil || !cluster.Status.Running {
+	if !wanted.HasOwnDask() || base == nil || !cluster.Status.Running {
 		return nil
 	}
-	versions, err := c.probe(ctx, wanted.Over(base.Software))
+	versions, err := c.probe(ctx, wanted.Over(base.Software), false)
 	if mismatch := versions.Mismatch(cluster.Status.Versions); versions != (spec.Versions{}) && mismatch != nil {
 		err = *mismatch
 	}

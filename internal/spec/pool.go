@@ -66,6 +66,11 @@ func checkResource(name string, amount float64) error {
 	return nil
 }
 
+// HasOwnDask reports whether the pool's settings may lead to another Dask than the cluster's.
+func (p *Pool) HasOwnDask() bool {
+	return p.Python != "" || p.Env["PATH"] != "" || p.Env["PYTHONPATH"] != "" || p.Env["PYTHONHOME"] != ""
+}
+
 // WorkerResources are the Dask resources of each worker, with its GPUs.
 func (p *Pool) WorkerResources() map[string]float64 {
 	resources := map[string]float64{}

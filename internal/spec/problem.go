@@ -14,6 +14,8 @@ type Code string
 const (
 	ClusterMissing   Code = "cluster_missing"
 	HeadDead         Code = "head_dead"
+	HeadRestarted    Code = "head_restarted"
+	HeadOutdated     Code = "head_outdated"
 	SchedulerFailed  Code = "scheduler_failed"
 	PortUnavailable  Code = "port_unavailable"
 	BackendFailing   Code = "backend_failing"
@@ -52,6 +54,8 @@ type Advice struct {
 var Advices = map[Code]Advice{
 	ClusterMissing:   {Mend: "Run terraform apply to create it again."},
 	HeadDead:         {Mend: "Run terraform apply to start it again; daskctl logs shows why it ended."},
+	HeadRestarted:    {Mend: "Submit the work again; daskctl logs shows why it ended."},
+	HeadOutdated:     {Mend: "Run terraform apply to restart the head."},
 	SchedulerFailed:  {Mend: "Read the log tail, and check the cluster's env and config."},
 	PortUnavailable:  {Permanent: true, Mend: "Set another scheduler_port, or leave it out for a free one."},
 	BackendFailing:   {Mend: "Mend the cause; the head keeps trying."},
@@ -71,12 +75,12 @@ var Advices = map[Code]Advice{
 	StartTimedOut:    {Mend: "Look for a slow disk or a preload that blocks, or raise start_timeout."},
 	PythonMissing:    {Permanent: true, Mend: "Set python to an interpreter that exists where the cluster runs."},
 	DaskMissing:      {Permanent: true, Mend: `Run pip install "dask[distributed]" in that interpreter, or set python to one that has Dask.`},
-	VersionMismatch:  {Permanent: true, Mend: "Set python so that pool and cluster have the same Dask and the same minor version of Python."},
+	VersionMismatch:  {Permanent: true, Mend: "Set python so that pool and cluster have the same Dask and the same minor version of Python. If the cluster's own was upgraded, apply again to restart the head."},
 	MemoryTooSmall:   {Permanent: true, Mend: "Raise memory, or lower processes."},
 	OutOfMemory:      {Mend: "Raise memory, lower processes or threads, or use smaller chunks."},
 	WorkerDied:       {Mend: "Read the log tail for the cause."},
 	WorkerStuck:      {Mend: "Look for a task that leaks memory, or raise memory."},
-	DataLost:         {Mend: "Gather results before the last replicas go, and raise drain_timeout for long tasks."},
+	DataLost:         {Mend: "Gather results that do not pickle, and all before the last replicas go. Raise drain_timeout for long tasks."},
 }
 
 // Severity says what a problem means for Terraform.

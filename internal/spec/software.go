@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -69,6 +70,7 @@ func (s Software) validate(f *faults) {
 	spellings := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(s.Config)) {
 		f.check("config", checkConfigKey(key))
+		f.check("config", checkThreshold(key, s.Config[key]))
 		if other, taken := spellings[canonicalKey(key)]; taken {
 			f.check("config", fmt.Errorf("%q and %q are the same setting; keep one", other, key))
 		}
@@ -108,6 +110,17 @@ func checkConfigKey(key string) error {
 		}
 	}
 	return nil
+}
+
+var memoryThreshold = regexp.MustCompile(`^distributed\.worker\.memory\.(target|spill|pause|terminate)$`)
+
+// checkThreshold matters because Dask multiplies whatever it is given, text too, by the memory limit.
+func checkThreshold(key, value string) error {
+	fraction, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
+	if !memoryThreshold.MatchString(key) || strings.EqualFold(value, "false") || err == nil && fraction > 0 && fraction <= 1 {
+		return nil
+	}
+	return fmt.Errorf("%s is %q; write a fraction of the worker's memory, such as 0.95, or false", key, value)
 }
 
 // Versions are those of an interpreter and the Dask in it.

@@ -111,6 +111,7 @@ func TestPoolFaultsNameTheAttributeAndTheMend(t *testing.T) {
 		`env: DASKD_OWNER is reserved`:                       func(p *Pool) { p.Env["DASKD_OWNER"] = "" },
 		`"distributed.comm.tls.ca_file" cannot be set`:       func(p *Pool) { p.Config["distributed.comm.tls.ca_file"] = "" },
 		`"distributed.worker.use_file_locking" are the same`: func(p *Pool) { p.Config["distributed.worker.use_file_locking"] = "" },
+		`write a fraction of the worker's memory`:            func(p *Pool) { p.Config["distributed.worker.memory.terminate"] = "95%" },
 		`death_timeout: "0s" is too short`:                   func(p *Pool) { p.DeathTimeout = "0s" },
 	} {
 		pool := storedPool(t)

@@ -124,7 +124,7 @@ func (s *step) drain(p *pool, r *replica, nowhereToGo bool) {
 		e.forcedAt = s.now
 		s.decide(p, r.Name, "force", "drain_timeout of %s has passed", p.DrainTimeout)
 	}
-	drain := Drain{Force: e.forced()}
+	drain := Drain{Force: e.forced(), Optional: e.cause == spare && !e.forced()}
 	for _, w := range r.workers {
 		drain.Workers = append(drain.Workers, w.Address)
 	}

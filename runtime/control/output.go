@@ -37,6 +37,9 @@ type Drain struct {
 	Workers []string `json:"workers"`
 	// Force gives up on running tasks, and on data that has nowhere to go.
 	Force bool `json:"force"`
+	// Optional drains never end while data is left that cannot be moved, such as
+	// a result that does not pickle. Others give that up without waiting.
+	Optional bool `json:"optional"`
 }
 
 // Order is what a replica is told.

@@ -63,6 +63,8 @@ type head struct {
 	listed     []backend.Replica
 	sent       sent
 	history    history
+	// outdated is a problem that lasts as long as this head.
+	outdated []spec.Problem
 	// outages are the backend calls that fail at present, by what they are for.
 	outages map[string]error
 
@@ -129,6 +131,7 @@ func (h *head) start(ctx context.Context) error {
 	epoch := strings.ToLower(rand.Text())
 	h.controller = control.New(h.memory.Pools, epoch[:4])
 	h.roster = newRoster(epoch)
+	h.noteUnplannedRestart()
 	h.Logger.Info("started", "cluster", h.cluster.Name, "scheduler", info.Address, "versions", info.Versions.String())
 	return nil
 }

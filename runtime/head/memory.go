@@ -14,9 +14,10 @@ import (
 
 // memory is the one record that a head writes, for the heads after it.
 type memory struct {
-	Format int           `json:"format"`
-	Port   int           `json:"scheduler_port"`
-	Pools  control.Saved `json:"pools"`
+	Format     int           `json:"format"`
+	Port       int           `json:"scheduler_port"`
+	Pools      control.Saved `json:"pools"`
+	Generation string        `json:"generation"`
 
 	// record is how it stands in the store.
 	record backend.Record
@@ -35,8 +36,8 @@ func loadMemory(record backend.Record, logger hclog.Logger) memory {
 	return m
 }
 
-func (m *memory) save(ctx context.Context, store backend.Store, pools control.Saved) error {
-	m.Pools = pools
+func (m *memory) save(ctx context.Context, store backend.Store, pools control.Saved, generation string) error {
+	m.Pools, m.Generation = pools, generation
 	data, err := json.Marshal(m)
 	if err != nil || bytes.Equal(data, m.record.Data) {
 		return err

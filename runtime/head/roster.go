@@ -92,7 +92,11 @@ func (r *roster) receive(name string, report api.Report) (api.Orders, <-chan str
 
 // join adds to the backend's word on each replica what it has said of itself.
 // Each death is given once.
-func (r *roster) join(listed []backend.Replica) []control.Replica {
+func (r *roster) join(listed []backend.Replica, workers []control.Worker) []control.Replica {
+	registered := map[string]bool{}
+	for _, w := range workers {
+		registered[w.Replica] = true
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	replicas := make([]control.Replica, len(listed))
@@ -105,7 +109,11 @@ func (r *roster) join(listed []backend.Replica) []control.Replica {
 			joined.InTouch, joined.Evicted = e.inTouch, e.report.Evicted
 			unseen := min(max(0, e.report.DeathCount-e.deathsSeen), len(e.report.Deaths))
 			joined.Deaths, e.deathsSeen = e.report.Deaths[len(e.report.Deaths)-unseen:], e.report.DeathCount
-			if l.Phase != spec.Ended {
+			if e.orders.Stop && registered[l.Name] {
+				// What its stop cost comes with the observation that drops its workers, and apply must wait for that.
+				joined.Phase = spec.Running
+			}
+			if joined.Phase != spec.Ended {
 				joined.Failure = e.report.CrashLoop
 			} else if e.report.Fatal != nil {
 				joined.Failure = e.report.Fatal

@@ -58,7 +58,7 @@ func (h *head) publish(now time.Time) {
 		Cluster: h.cluster.Name, Running: true, Address: info.Address, Revision: h.cluster.Revision(), Versions: info.Versions,
 		RunningTasks: h.load.Running, WaitingTasks: h.load.Waiting,
 		Pools: h.history.pools, Decisions: h.history.decisions, Incidents: h.history.incidents,
-		Problems: slices.Concat(h.specs.problems, h.history.problems),
+		Problems: slices.Concat(h.specs.problems, h.outdated, h.history.problems),
 	}
 	for _, purpose := range slices.Sorted(maps.Keys(h.outages)) {
 		outage := spec.Problem{Code: spec.BackendFailing, Message: fmt.Sprintf("%s fails: %v", purpose, h.outages[purpose])}

@@ -36,7 +36,7 @@ func (h *head) step(ctx context.Context) time.Time {
 		h.publish(now)
 		return time.Time{}
 	}
-	out := h.controller.Step(control.Input{Now: now, Pools: h.specs.wanted, Replicas: h.roster.join(h.listed), Load: h.load})
+	out := h.controller.Step(control.Input{Now: now, Pools: h.specs.wanted, Replicas: h.roster.join(h.listed, h.load.Workers), Load: h.load})
 	// These tell of the time since the observation before, so they count once.
 	h.load.Losses = nil
 	for i := range h.load.Workers {
@@ -44,6 +44,7 @@ func (h *head) step(ctx context.Context) time.Time {
 	}
 	h.addLogTails(ctx, &out)
 	h.history.record(out, h.Logger)
+	h.noteUpgradeInPlace(out.Incidents)
 
 	for _, r := range h.listed {
 		h.roster.order(r.Name, out.Orders[r.Name], h.specs.pools[r.Pool])
@@ -65,7 +66,7 @@ func (h *head) step(ctx context.Context) time.Time {
 	if len(out.Start)+len(out.Cancel)+len(out.Forget) > 0 {
 		h.relist(ctx)
 	}
-	h.attempt("saving sizes", h.memory.save(ctx, h.Store, h.controller.Saved()))
+	h.attempt("saving sizes", h.memory.save(ctx, h.Store, h.controller.Saved(), h.generation()))
 	h.publish(now)
 	return out.Wake
 }

@@ -4,7 +4,6 @@ package python
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -25,7 +24,7 @@ const outputPatience = 500 * time.Millisecond
 
 // Command says how to run one Python process.
 type Command struct {
-	// Role is the module of daskd's Python to run: "engine" or "worker".
+	// Role is the module of daskd's Python to run: "engine", "worker" or "probe".
 	Role   string
 	Python string
 	// Env is the whole environment; a later entry wins over an earlier one.
@@ -61,7 +60,7 @@ func (s Source) Start(c Command) (*Process, error) {
 	if err != nil {
 		return nil, unusable(c.Python, err)
 	}
-	p.cmd = exec.Command(interpreter, filepath.Join(string(s), "main.py"), c.Role)
+	p.cmd = exec.Command(interpreter, filepath.Join(string(s), "daskd_main.py"), c.Role)
 	p.cmd.Env = c.Env
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if info, err := os.Stat(home); err == nil && info.IsDir() {
@@ -176,15 +175,18 @@ func (p *Process) Kill() {
 // Explain turns the error that ended a link into a problem. It waits for the
 // process to end, and kills one that only closed its link.
 func (p *Process) Explain(what string, code spec.Code, cause error) spec.Problem {
+	var end string
 	select {
 	case <-p.done:
+		end = DescribeExit(p.cmd.ProcessState)
 	case <-time.After(2 * time.Second):
 		p.Kill()
+		end = fmt.Sprintf("was stopped because its link to daskd broke (%v)", cause)
 	}
 	p.Close()
 	problem, reported := errors.AsType[spec.Problem](cause)
 	if !reported {
-		problem = spec.Problem{Code: code, Message: what + " " + DescribeExit(p.cmd.ProcessState)}
+		problem = spec.Problem{Code: code, Message: what + " " + end}
 	}
 	problem.LogTail = p.Tail()
 	return problem
@@ -197,29 +199,4 @@ func DescribeExit(state *os.ProcessState) string {
 		return fmt.Sprintf("exited with code %d", state.ExitCode())
 	}
 	return fmt.Sprintf("was killed by signal %d (%s)", status.Signal(), status.Signal())
-}
-
-// Probe imports Dask in an interpreter, just as a worker would.
-func Probe(ctx context.Context, software spec.Software, baseEnv []string) (spec.Versions, error) {
-	dir, err := os.MkdirTemp("", "dask-probe-")
-	if err != nil {
-		return spec.Versions{}, err
-	}
-	defer os.RemoveAll(dir)
-	source, err := Unpack(dir)
-	if err != nil {
-		return spec.Versions{}, err
-	}
-	p, err := source.Start(Command{Role: "worker", Python: software.Python, Env: Environ(baseEnv, software.Env), Log: io.Discard})
-	if err != nil {
-		return spec.Versions{}, err
-	}
-	defer p.Close()
-	defer p.Kill()
-	defer context.AfterFunc(ctx, p.Kill)()
-	versions, err := p.Greet(software.Config)
-	if err != nil {
-		return versions, cmp.Or[error](ctx.Err(), p.Explain(fmt.Sprintf("python = %q", software.Python), spec.WorkerDied, err))
-	}
-	return versions, nil
 }

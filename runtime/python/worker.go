@@ -67,7 +67,7 @@ func Workers(dir string) (engine.StartWorker, error) {
 		go func() {
 			defer close(w.ended)
 			w.death = w.judge(w.converse())
-			_ = os.RemoveAll(w.dir) // the replica's whole folder goes with it at the latest
+			_ = RemoveScratch(w.dir) // the replica's whole folder goes with it at the latest
 		}()
 		return w, nil
 	}, err

@@ -212,7 +212,7 @@ func (l *launcher) Forget(_ context.Context, names []string) (err error) {
 	l.replicas = slices.DeleteFunc(l.replicas, func(r *replica) bool { return slices.Contains(names, r.Name) })
 	l.mu.Unlock()
 	for _, name := range names {
-		err = errors.Join(err, os.RemoveAll(l.folder.ReplicaScratch(name)))
+		err = errors.Join(err, python.RemoveScratch(l.folder.ReplicaScratch(name)))
 	}
 	return errors.Join(err, l.folder.pruneLogs())
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend/filestore"
+	"github.com/daskform/terraform-provider-dask/runtime/python"
 )
 
 // loopback is the only address on which a local cluster listens.
@@ -101,7 +102,7 @@ func (f Folder) Destroy(ctx context.Context) error {
 	// delete of a pool may while its cluster goes.
 	for _, name := range append(subfolders, markerFile) {
 		aside := f.path(name + ".removed")
-		if err := errors.Join(os.RemoveAll(aside), ignoreAbsent(os.Rename(f.path(name), aside)), os.RemoveAll(aside)); err != nil {
+		if err := errors.Join(python.RemoveScratch(aside), ignoreAbsent(os.Rename(f.path(name), aside)), python.RemoveScratch(aside)); err != nil {
 			return err
 		}
 	}

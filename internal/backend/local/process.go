@@ -30,21 +30,6 @@ const lockDescriptor = 3
 
 const killTimeout = 30 * time.Second
 
-// inheritedVariables is what a cluster takes from the environment of
-// Terraform. The rest often holds credentials, which any task could read.
-var inheritedVariables = []string{
-	"PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE",
-	"PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "PYENV_VERSION",
-	"LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "SSL_CERT_FILE", "SSL_CERT_DIR",
-}
-
-func inheritedEnv() []string {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains(inheritedVariables, name)
-	})
-}
-
 // resolved follows links, so that two spellings of one state_dir mark processes alike.
 func (f Folder) resolved() Folder {
 	if parent, err := filepath.EvalSymlinks(filepath.Dir(string(f))); err == nil {
@@ -71,9 +56,13 @@ func (f Folder) spawn(ctx context.Context, owner, lockPath, logPath, daskd strin
 	}
 	defer log.Close()
 
+	env, err := f.environment()
+	if err != nil {
+		return nil, err
+	}
 	cmd := exec.Command(daskd, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = "/", log, log, []*os.File{lock}
-	cmd.Env = append(inheritedEnv(), ownerVariable+"="+f.resolved().path(owner))
+	cmd.Env = append(env, ownerVariable+"="+f.resolved().path(owner))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd, cmd.Start()
 }

@@ -47,8 +47,12 @@ func (s site) DialHead(ctx context.Context, cluster string) (net.Conn, error) {
 	return s.folder(cluster).DialHead(ctx)
 }
 
-func (s site) Probe(ctx context.Context, software spec.Software) (spec.Versions, error) {
-	return python.Probe(ctx, software, inheritedEnv())
+func (s site) Probe(ctx context.Context, cluster string, software spec.Software, scheduler bool) (spec.Versions, error) {
+	env, err := s.folder(cluster).environment()
+	if err != nil {
+		return spec.Versions{}, err
+	}
+	return python.Probe(ctx, software, env, scheduler)
 }
 
 func (s site) Head(_ context.Context, cluster string) (backend.Head, error) {
@@ -121,7 +125,7 @@ func (s site) Sweep(ctx context.Context, cluster, pool string) error {
 	err = ignoreAbsent(err)
 	for _, entry := range entries {
 		if poolOf(entry.Name()) == pool {
-			err = errors.Join(err, os.RemoveAll(f.ReplicaScratch(entry.Name())))
+			err = errors.Join(err, python.RemoveScratch(f.ReplicaScratch(entry.Name())))
 		}
 	}
 	return err

@@ -84,7 +84,7 @@ func (f Folder) TakeSeat() (backend.Seat, error) {
 	if leased, _ := s.Leased(); !leased {
 		return nil, errors.New("a head can be started only by the provider, which gives it the cluster's lease")
 	}
-	return s, errors.Join(os.RemoveAll(f.HeadScratch()), os.MkdirAll(f.HeadScratch(), 0o700))
+	return s, errors.Join(python.RemoveScratch(f.HeadScratch()), os.MkdirAll(f.HeadScratch(), 0o700))
 }
 
 func (s seat) Host() string { return loopback }

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-import heapq
 from collections import defaultdict
 from time import monotonic
 from typing import Any
 
 from distributed.core import Status
-from distributed.scheduler import TaskState, WorkerState
+from distributed.scheduler import WorkerState
 
+from daskd.move import Mover
 from daskd.placement import label
 from daskd.scheduler import Scheduler
 
-# What one worker sends at a time, so that those who take it can spill in between.
-BATCH_BYTES = 256 * 2**20
-BATCH_KEYS = 10_000
-RETRY_SECONDS = 1
 # A pause that spilling ends sooner than this is not worth moving tasks for.
 PAUSE_PATIENCE_SECONDS = 2
 STIMULUS = "daskd-drain"
@@ -25,20 +21,13 @@ NOT_STARTED = ("ready", "constrained", "waiting")
 
 
 def busy_workers(scheduler: Scheduler) -> set[WorkerState]:
-    """Workers with tasks or actors, and those that a plugin needs, as for a shuffle."""
+    """Workers with tasks, actors or data on its way, and those that a plugin needs, as for a shuffle."""
     free = [ws for ws in scheduler.workers.values() if not (ws.processing or ws.actors)]
     for plugin in list(scheduler.plugins.values()):
         free = plugin.valid_workers_downscaling(scheduler, free)
-    return set(scheduler.workers.values()).difference(free)
-
-
-def last_copies(scheduler: Scheduler, ws: WorkerState) -> list[TaskState]:
-    """What would be lost if this worker went, with all others that drain."""
-    return [
-        ts
-        for ts in ws.has_what
-        if all(other is ws or other in scheduler.draining for other in ts.who_has or ())
-    ]
+    return (
+        set(scheduler.workers.values()).difference(free) | scheduler.scatters.targets()
+    )
 
 
 class Drainer:
@@ -47,7 +36,9 @@ class Drainer:
         self._scheduler = scheduler
         self._groups: list[list[WorkerState]] = []
         self._forced: set[WorkerState] = set()
-        self._moves: dict[WorkerState, asyncio.Task[None]] = {}
+        self._drained: set[WorkerState] = set()
+        self._optional: set[WorkerState] = set()
+        self._movers: dict[WorkerState, Mover] = {}
         self._asked_back: dict[WorkerState, set[tuple[Any, Any]]] = defaultdict(set)
         self._paused_since: dict[WorkerState, float] = {}
         self._wake = asyncio.Event()
@@ -58,18 +49,22 @@ class Drainer:
     def order(self, drains: list[dict[str, Any]] | None) -> None:
         """Drain exactly these groups of workers; any other goes back to work."""
         s = self._scheduler
-        self._groups, self._forced = [], set()
+        self._groups, self._forced, self._optional = [], set(), set()
         for drain in drains or ():
             group = [s.workers[a] for a in drain["workers"] if a in s.workers]
             self._groups.append(group)
             if drain["force"]:
                 self._forced.update(group)
+            if drain["optional"]:
+                self._optional.update(group)
         wanted = {ws for group in self._groups for ws in group}
         for ws in wanted - s.draining.keys():
             s.begin_drain(ws)
+            self._movers[ws] = Mover(s, ws, self._wake.set)
         for ws in s.draining.keys() - wanted:
             s.end_drain(ws)
             self._asked_back.pop(ws, None)
+            del self._movers[ws]
         self._wake.set()
 
     async def run(self) -> None:
@@ -90,7 +85,9 @@ class Drainer:
         data_left = False
         for ws in group:
             self._take_back_tasks(ws)
-            data_left |= self._move_data(ws)
+            movable, immovable = self._movers[ws].advance(ws in self._forced)
+            # Waiting cannot save what cannot move, but an autoscaler may not give it up.
+            data_left |= movable or (immovable and ws in self._optional)
         if not group:
             return
         if self._forced.issuperset(group):
@@ -98,6 +95,7 @@ class Drainer:
         else:
             done = not data_left and busy_workers(s).isdisjoint(group)
         if done:
+            self._drained.update(group)
             await asyncio.gather(
                 *(
                     s.remove_worker(ws.address, expected=True, stimulus_id=STIMULUS)
@@ -142,60 +140,14 @@ class Drainer:
             if ws not in s.draining:
                 del self._asked_back[ws]
 
-    def _move_data(self, ws: WorkerState) -> bool:
-        """Start moving a batch of last copies, and say whether there are any."""
-        if ws in self._moves:
-            return True
-        left = [ts for ts in last_copies(self._scheduler, ws) if not ts.actor]
-        # Dask would drop the new copy of an input that is still in use here.
-        free = [
-            ts
-            for ts in left
-            if ws in self._forced or ws.processing.isdisjoint(ts.waiters or ())
-        ]
-        if free and self._scheduler.running:
-            self._moves[ws] = asyncio.create_task(self._move(ws, free[:BATCH_KEYS]))
-        return bool(left)
-
-    async def _move(self, ws: WorkerState, tasks: list[TaskState]) -> None:
-        try:
-            failed = await asyncio.gather(
-                *(
-                    self._scheduler.gather_on_worker(
-                        address, {key: [ws.address] for key in keys}
-                    )
-                    for address, keys in self._share_out(tasks).items()
-                ),
-                return_exceptions=True,
-            )
-            if any(failed):
-                await asyncio.sleep(RETRY_SECONDS)
-        finally:
-            del self._moves[ws]
-            self._wake.set()
-
-    def _share_out(self, tasks: list[TaskState]) -> dict[str, list[Any]]:
-        """Give each key of one batch to the worker that then has most room."""
-        by_room = [
-            (w.nbytes - w.memory_limit, w.address) for w in self._scheduler.running
-        ]
-        heapq.heapify(by_room)
-        shares: dict[str, list[Any]] = defaultdict(list)
-        total = 0
-        for ts in tasks:
-            if not by_room or total > BATCH_BYTES:
-                break
-            fullness, address = by_room[0]
-            heapq.heapreplace(by_room, (fullness + ts.get_nbytes(), address))
-            shares[address].append(ts.key)
-            total += ts.get_nbytes()
-        return shares
-
     def _before_removal(self, ws: WorkerState) -> bool:
-        """Record what a forced stop costs, and say whether this is one."""
-        if ws not in self._forced:
-            return False
+        """Record what a planned stop costs, and say whether this is one."""
+        planned = ws in self._forced or ws in self._drained
         self._forced.discard(ws)
+        self._drained.discard(ws)
+        self._movers.pop(ws, None)
+        if not planned:
+            return False
         lost = [ts for ts in ws.has_what if len(ts.who_has or ()) == 1]
         running = min(len(ws.processing), ws.nthreads + len(ws.long_running))
         if lost or running:

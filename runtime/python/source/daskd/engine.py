@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import errno
+import logging
 import socket
 from time import monotonic
 from typing import Any
@@ -14,8 +15,11 @@ from daskd.drain import Drainer
 from daskd.link import Link
 from daskd.observe import observe
 from daskd.scheduler import Scheduler
+from daskd.scratch import scratch_directory
 from daskd.tls import Security
 from daskd.warn import Warner
+
+logger = logging.getLogger("distributed.daskd")
 
 # Task durations and memory change without an event.
 REFRESH_SECONDS = 0.5
@@ -32,14 +36,19 @@ async def report(
         began = monotonic()
         scheduler.changed.clear()
         news = bool(scheduler.active or drainer.losses)
-        load = observe(scheduler)
-        load["losses"], drainer.losses = drainer.losses, []
-        warner.deliver()
-        cost = monotonic() - began
-        if news or load != previous:
-            # A head that does not read must not hold up the scheduler.
-            await asyncio.to_thread(link.send, "load", load=load)
-        previous = load
+        try:
+            load = observe(scheduler)
+            load["losses"], drainer.losses = drainer.losses, []
+            warner.deliver()
+            cost = monotonic() - began
+            if news or load != previous:
+                # A head that does not read must not hold up the scheduler.
+                await asyncio.to_thread(link.send, "load", load=load)
+            previous = load
+        except Exception:
+            # Clients put what they like in tasks, and one's mistake must not cost all their data.
+            logger.exception("The scheduler's state could not be observed")
+            cost = monotonic() - began
         await asyncio.sleep(max(MIN_GAP_SECONDS, OBSERVER_SHARE * cost))
         loop = asyncio.get_running_loop()
         timer = loop.call_later(REFRESH_SECONDS, scheduler.changed.set)
@@ -64,8 +73,7 @@ def choose_port(link: Link, start: dict[str, Any]) -> int:
 
 async def serve(link: Link, start: dict[str, Any]) -> None:
     security = Security(start["directory"], start["credentials"])
-    if not dask.config.get("temporary-directory"):
-        dask.config.set({"temporary-directory": start["directory"]})
+    dask.config.set({"temporary-directory": scratch_directory(start["directory"])})
     scheduler = Scheduler(
         host=start["host"],
         port=choose_port(link, start),

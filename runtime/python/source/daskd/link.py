@@ -22,7 +22,7 @@ class Link:
         self._sending = threading.Lock()
 
     def send(self, op: str, **fields: Any) -> None:
-        line = json.dumps({"op": op, **fields}).encode() + b"\n"
+        line = json.dumps({"op": op, **fields}, allow_nan=False).encode() + b"\n"
         try:
             with self._sending:
                 self._socket.sendall(line)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable
+from itertools import starmap
+from numbers import Real
 from typing import Any
 
 from distributed.core import Status
 from distributed.scheduler import TaskPrefix, TaskState, WorkerState
 
-from daskd.drain import busy_workers, last_copies
+from daskd.drain import busy_workers
+from daskd.move import last_copies
 from daskd.placement import label
 from daskd.scheduler import Scheduler
 
@@ -38,7 +42,7 @@ def observe(scheduler: Scheduler) -> dict[str, Any]:
         "running": sum(len(ws.processing) for ws in scheduler.workers.values()),
         "waiting": len(scheduler.queued)
         + len(scheduler.unrunnable)
-        + scheduler.scattering.total(),
+        + scheduler.scatters.waiting(),
     }
 
 
@@ -87,7 +91,7 @@ def _demand(scheduler: Scheduler) -> list[dict[str, Any]]:
     if sample := list(scheduler.queued.peekn(QUEUE_SAMPLE)):
         total = sum(scheduler._get_prefix_duration(ts.prefix) for ts in sample)
         add(PLAIN, len(scheduler.queued), total / len(sample))
-    add(PLAIN, scheduler.scattering.total(), 0)
+    add(PLAIN, scheduler.scatters.waiting(), 0)
 
     return [
         {
@@ -112,13 +116,17 @@ def _classify(
             if ts.processing_on is None and not _has_named_worker(scheduler, ts):
                 yield PINNED, ts.prefix
         elif ts.resource_restrictions:
-            resources = sorted(
-                (str(name), float(amount))
-                for name, amount in ts.resource_restrictions.items()
-            )
+            resources = sorted(starmap(_need, ts.resource_restrictions.items()))
             yield (tuple(resources), ts.loose_restrictions, False), ts.prefix
         else:
             yield PLAIN, ts.prefix
+
+
+def _need(name: object, amount: Any) -> tuple[str, float]:
+    """An amount that is no number becomes part of a name, which no pool has."""
+    if isinstance(amount, Real) and math.isfinite(amount):
+        return str(name), float(amount)
+    return f"{name} (whose amount, {amount!r}, is not a finite number)", 1
 
 
 def _has_named_worker(scheduler: Scheduler, ts: TaskState) -> bool:

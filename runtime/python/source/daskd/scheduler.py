@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections import Counter
 from collections.abc import Callable
+from time import monotonic
 from typing import Any, Literal, NoReturn
 
 from distributed.core import Status
@@ -12,6 +13,7 @@ from distributed.diagnostics.plugin import SchedulerPlugin
 from distributed.scheduler import WorkerState
 
 from daskd.placement import PlacingScheduler
+from daskd.scatters import Scatters
 
 
 class Scheduler(PlacingScheduler):
@@ -20,13 +22,13 @@ class Scheduler(PlacingScheduler):
         self.changed = asyncio.Event()
         #: Workers that had a task since the last observation.
         self.active: set[WorkerState] = set()
-        #: How many scatter calls of each client wait for a first worker.
-        self.scattering: Counter[str] = Counter()
+        self.scatters = Scatters()
         #: Addresses of workers whose end must not count against their tasks.
         self.planned_stops: Counter[str] = Counter()
-        #: Called as a worker goes; says whether a drain forced it to.
+        #: Called as a worker goes; says whether a drain planned that.
         self.before_removal: Callable[[WorkerState], bool] = lambda _: False
         super().__init__(**settings)
+        self.handlers["update_data"] = self._update_data_of_client
         self.add_plugin(_GraphWatcher(), name="daskd")
 
     def start_http_server(self, *args: Any, **kwargs: Any) -> None:
@@ -52,8 +54,8 @@ class Scheduler(PlacingScheduler):
         close: bool = True,
     ) -> Literal["OK", "already-removed"]:
         if ws := self.workers.get(self.coerce_address(address)):
-            forced = self.before_removal(ws)
-            expected = expected or forced or ws.address in self.planned_stops
+            drained = self.before_removal(ws)
+            expected = expected or drained or ws.address in self.planned_stops
             self.draining.pop(ws, None)
             self.exclusive.discard(ws)
             self.changed.set()
@@ -74,14 +76,29 @@ class Scheduler(PlacingScheduler):
         finally:
             self.planned_stops -= planned
 
-    async def scatter(self, *, client: str, **options: Any) -> Any:  # type: ignore[override]
-        waiting = Counter(() if self.running else [client])
-        self.scattering += waiting
+    async def scatter(  # type: ignore[override]
+        self, *, client: str, timeout: float = 2, **options: Any
+    ) -> Any:
         self.changed.set()
-        try:
-            return await super().scatter(client=client, **options)
-        finally:
-            self.scattering -= waiting
+        deadline = monotonic() + timeout
+        with self.scatters.waiting_for_worker(client):
+            while not self.running and monotonic() < deadline:  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+        self.active.update(self.running)
+        with self.scatters.relaying(self.running):
+            left = max(0, deadline - monotonic())
+            return await super().scatter(client=client, timeout=left, **options)
+
+    def get_ncores_running(self, workers: Any = None) -> dict[str, int]:
+        """Only a direct scatter asks this, and it ends with update_data."""
+        self.scatters.begin_direct(self.running)
+        self.active.update(self.running)
+        self.changed.set()
+        return super().get_ncores_running(workers)
+
+    def _update_data_of_client(self, **data: Any) -> None:
+        self.scatters.end_direct()
+        self.update_data(**data)
 
     async def register_nanny_plugin(self, comm: None, **_: Any) -> NoReturn:  # type: ignore[override]
         raise NotImplementedError(

@@ -39,7 +39,7 @@ class Warner:
 
     def _has_work(self, client: str) -> bool:
         s = self._scheduler
-        return client in s.scattering or (
+        return client in s.scatters.waiting_clients or (
             client in s.clients
             and any(
                 ts.state not in ("memory", "erred")

@@ -10,6 +10,7 @@ import distributed
 from dask.utils import format_bytes
 
 from daskd.link import Link
+from daskd.scratch import scratch_directory
 from daskd.tls import Security
 
 # Stock Dask waits 60 s, which is longer than many proxies let a connection idle.
@@ -68,7 +69,7 @@ async def serve(link: Link, start: dict[str, Any]) -> None:
         memory_limit=start["memory_limit"],
         resources=start["resources"],
         security=security,
-        local_directory=dask.config.get("temporary-directory") or start["directory"],
+        local_directory=scratch_directory(start["directory"]),
         dashboard=False,
         startup_information={"daskd": lambda _: labels},
     )

@@ -1,4 +1,7 @@
-"""Entry point of each Python process that daskd starts: `main.py ROLE`."""
+"""Entry point of each Python process that daskd starts: `daskd_main.py ROLE`.
+
+Its folder comes first on the path, so nothing in it may have a name that users' modules do.
+"""
 
 from __future__ import annotations
 
@@ -22,6 +25,11 @@ def load_dask(config: dict[str, str]) -> dict[str, str]:
         {key: dask.config.interpret_value(value) for key, value in config.items()}
     )
     import distributed
+
+    # `daskctl connect` leaves these for notebooks, and takes their files away when it ends.
+    preloads = dask.config.get("distributed.client.preload")
+    if isinstance(preloads, list):
+        preloads[:] = [p for p in preloads if "/daskctl_" not in p]
 
     # No HTTP port is opened, so its routes need not be imported.
     dask.config.set(
