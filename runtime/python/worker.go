@@ -67,7 +67,7 @@ func Workers(dir string) (engine.StartWorker, error) {
 		go func() {
 			defer close(w.ended)
 			w.death = w.judge(w.converse())
-			_ = os.RemoveAll(w.dir) // the replica's whole folder goes with it at the latest
+			_ = RemoveScratch(w.dir) // the replica's whole folder goes with it at the latest
 		}()
 		return w, nil
 	}, err
@@ -140,16 +140,16 @@ func (w *worker) judge(reason string, cause error) *spec.Problem {
 		problem.Code = spec.OutOfMemory
 		problem.Message = fmt.Sprintf("%s was killed at %s of memory, with a limit of %s",
 			name, spec.FormatBytes(used), spec.FormatBytes(w.config.MemoryLimit))
-		if !registered {
-			problem.Code = spec.MemoryTooSmall
-			problem.Message += ", before it had started"
-		}
 	case w.stopping.Load(), registered && slices.Contains(plannedEnds, reason):
 		return nil
 	case registered && reason != "":
 		problem.Message = fmt.Sprintf("%s closed itself: %s", name, reason)
 	case !registered && problem.Code == spec.WorkerDied:
 		problem.Message += " before it registered"
+	}
+	if !registered && problem.Code == spec.OutOfMemory {
+		problem.Code = spec.MemoryTooSmall
+		problem.Message += ", before it had started"
 	}
 	return &problem
 }
