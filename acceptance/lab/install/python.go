@@ -27,13 +27,12 @@ const (
 const pythonLayout = "1"
 
 var (
-	// The wheels of pandas and pyarrow expect the system to have libstdc++.
-	interpreterPackages = []string{"python=3.12", "pip", "libstdcxx"}
+	interpreterPackages = []string{"python=3.12", "pip"}
 	olderDaskPackages   = []string{"dask==2026.7.1", "distributed==2026.7.1"}
 	unusedFolders       = []string{"pandas/tests", "pyarrow/tests", "pyarrow/include"}
 )
 
-// Python returns a folder of interpreters that need only glibc, and that any user can run.
+// Python returns a folder of interpreters that need only the libraries that wheels expect, and that any user can run.
 func (c *Cache) Python(ctx context.Context) (string, error) {
 	daskPackages, err := c.daskRequirements()
 	if err != nil {

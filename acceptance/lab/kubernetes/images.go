@@ -18,7 +18,7 @@ import (
 
 const (
 	// imagesLayout must change whenever the images or their folder would come out differently.
-	imagesLayout = "1"
+	imagesLayout = "2"
 	// baseFolder, in the images' folder, holds the base image as an OCI layout.
 	baseFolder = "base"
 )

@@ -5,7 +5,6 @@ package kubernetes
 import (
 	"context"
 	"fmt"
-	"strconv"
 
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/sandbox"
 )
@@ -50,7 +49,7 @@ imageGCHighThresholdPercent: 100
 
 func (c *cluster) prepareNode(ctx context.Context) error {
 	for name, value := range kubeletSysctls {
-		if err := sandbox.FakeSysctl(name, value); err != nil {
+		if err := sandbox.FakeFile("/proc/sys/"+name, value); err != nil {
 			return err
 		}
 	}
@@ -62,21 +61,6 @@ func (c *cluster) prepareNode(ctx context.Context) error {
 		return err
 	}
 	return prepareNetwork(ctx)
-}
-
-// fakeCores shows a NUMA node with sandbox.NodeCores, since the kubelet has no setting for its capacity.
-func fakeCores() error {
-	dir := runPath("numa")
-	files := map[string]string{}
-	for core := range sandbox.NodeCores {
-		topology := fmt.Sprintf("%s/node0/cpu%d/topology/", dir, core)
-		files[topology+"core_id"] = strconv.Itoa(core)
-		files[topology+"physical_package_id"] = "0"
-	}
-	if err := sandbox.WriteFiles(files); err != nil {
-		return err
-	}
-	return sandbox.MountReadOnly(dir, "/sys/devices/system/node")
 }
 
 func (c *cluster) startKubelet(ctx context.Context) error {

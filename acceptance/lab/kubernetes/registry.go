@@ -32,7 +32,7 @@ func (c *cluster) startRegistry(ctx context.Context) error {
 	}
 	blobs := cachedBlobs{registry.NewInMemoryBlobHandler().(blobStore), filepath.Join(c.Images, baseFolder, "blobs")}
 	handler := registry.New(registry.WithBlobHandler(blobs), registry.Logger(log.New(requests, "", log.Ltime)))
-	go func() { _ = http.Serve(listener, handler) }()
+	go func() { _ = http.Serve(listener, deletingTags(handler)) }()
 
 	base, err := loadBaseImage(c.Images)
 	if err != nil {

@@ -15,7 +15,11 @@ import (
 const busybox = "/bin/busybox"
 
 var (
-	glibcParts   = []string{"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1", "libresolv.so.2"}
+	// systemLibraries are glibc's, and those that wheels expect of any Linux.
+	systemLibraries = []string{
+		"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1", "libresolv.so.2",
+		"libstdc++.so.6", "libgcc_s.so.1", "libz.so.1",
+	}
 	lddLibc      = regexp.MustCompile(`libc\.so\.6 => (\S+)`)
 	lddLoader    = regexp.MustCompile(`(?m)^\s*(/\S+)`)
 	systemConfig = map[string]string{
@@ -25,7 +29,7 @@ var (
 	}
 )
 
-// writeSystem writes the least that Python and shell scripts need: this machine's glibc and busybox.
+// writeSystem writes the least that Python and shell scripts need: this machine's libraries and busybox.
 func writeSystem(layer *layerWriter) {
 	layer.dir("/tmp", 0o1777)
 	layer.dir("/root", 0o700)
@@ -50,8 +54,8 @@ func writeSystem(layer *layerWriter) {
 		return
 	}
 	layer.copy(string(loader[1]), string(loader[1]))
-	for _, part := range glibcParts {
-		path := filepath.Join(filepath.Dir(string(libc[1])), part)
+	for _, library := range systemLibraries {
+		path := filepath.Join(filepath.Dir(string(libc[1])), library)
 		layer.copy(path, path)
 	}
 }

@@ -85,13 +85,13 @@ func (box *Sandbox) MountDisk(target string) error {
 	return bind(dir, target)
 }
 
-// FakeSysctl makes a machine-wide setting, named by its path below /proc/sys, seem to have a value.
-func FakeSysctl(name, value string) error {
-	standIn := filepath.Join(RunDir, "sysctl", name)
-	if err := WriteFiles(map[string]string{standIn: value + "\n"}); err != nil {
+// FakeFile covers a file of the kernel's, which no namespace contains, with one that holds line.
+func FakeFile(path, line string) error {
+	standIn := filepath.Join(RunDir, "fake", path)
+	if err := WriteFiles(map[string]string{standIn: line + "\n"}); err != nil {
 		return err
 	}
-	return bind(standIn, filepath.Join("/proc/sys", name))
+	return bind(standIn, path)
 }
 
 // WriteFiles writes each text to its path, making folders as needed.
