@@ -1,7 +1,9 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 )
 
@@ -26,12 +28,16 @@ type GKEPool struct {
 	NodeServiceAccount string   `json:"node_service_account,omitempty"`
 }
 
-// nodes is all that makes one node differ from another.
-func (g *GKEPool) nodes() GKEPool {
-	nodes := *g
-	nodes.MaxNodes, nodes.Zones = 0, slices.Sorted(slices.Values(g.Zones))
-	nodes.DiskSize = Size(FormatBytes(g.DiskSize.Bytes()))
-	return nodes
+// DiskGiB is DiskSize rounded up to the unit in which Compute Engine counts, or 0 if it is unset.
+func (g *GKEPool) DiskGiB() int64 {
+	return (g.DiskSize.Bytes() + 1<<30 - 1) >> 30
+}
+
+// nodesDigest covers all that makes one node differ from another, however it is spelled.
+func (p *Pool) nodesDigest() string {
+	g := p.GKE
+	return Digest(g.MachineType, g.Spot, g.Accelerator, p.AcceleratorsPerNode(), cmp.Or(g.GPUDriver, "default"),
+		slices.Compact(slices.Sorted(slices.Values(g.Zones))), g.DiskGiB(), g.DiskType, g.NodeServiceAccount)
 }
 
 // NodePoolPrefix starts the name of each node pool of one Dask cluster, or with a pool's name, of that pool.
@@ -49,7 +55,7 @@ func (p *Pool) NodePool(namespace, cluster string) string {
 	if p.GKE == nil || p.GKE.MachineType == "" {
 		return ""
 	}
-	return NodePoolPrefix(namespace, cluster, p.Name) + Digest(p.GKE.nodes(), p.AcceleratorsPerNode())[:8]
+	return NodePoolPrefix(namespace, cluster, p.Name) + p.nodesDigest()[:8]
 }
 
 // AcceleratorsPerNode is by default what one replica needs.
@@ -72,6 +78,10 @@ func (g *GKEPool) validate(f *faults, gpus int) {
 	if g.Accelerator != "" && gpus == 0 {
 		f.conflict("gke.accelerator", []string{"gpus"}, "no replica would get one; set gpus")
 	}
+	if g.MachineType != "" && g.Accelerator == "" && gpus > 0 {
+		f.conflict("gke.accelerator", []string{"gpus", "gke.machine_type"},
+			`the pool's own nodes need it to get GPUs and a driver; name a type such as "nvidia-l4"`)
+	}
 	if g.AcceleratorCount != 0 && g.AcceleratorCount < gpus {
 		f.conflict("gke.accelerator_count", []string{"gpus"}, "a node with %d could not hold a replica with %d; raise it", g.AcceleratorCount, gpus)
 	}
@@ -79,7 +89,16 @@ func (g *GKEPool) validate(f *faults, gpus int) {
 		f.check("gke.gpu_driver", errors.New(`use "default", "latest" or "none"`))
 	}
 	if g.DiskSize != "" {
-		_, err := g.DiskSize.Parse()
-		f.check("gke.disk_size", err)
+		f.check("gke.disk_size", g.checkDiskSize())
 	}
+}
+
+func (g *GKEPool) checkDiskSize() error {
+	if _, err := g.DiskSize.Parse(); err != nil {
+		return err
+	}
+	if size := g.DiskGiB(); size < 10 || size > 64<<10 {
+		return fmt.Errorf("a node's disk cannot be %s; use from 10GiB to 64TiB", g.DiskSize)
+	}
+	return nil
 }

@@ -2,34 +2,89 @@
 package gke
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/cloud"
-	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
-// Config names a cluster and says how to reach it.
+// Config names a cluster and says how to reach it. Only the first three are
+// required; environment variables stand in for the rest.
 type Config struct {
-	Project, Location, Cluster, Endpoint, Credentials, AccessToken, ImpersonateServiceAccount string
+	Project, Location, Cluster string
+	// Endpoint is "dns", "public" or "private". Empty means the first of them that is on.
+	Endpoint string
+	// Credentials is a key's JSON or a path to it.
+	Credentials               string
+	AccessToken               string
+	ImpersonateServiceAccount string
 }
 
-// Host is one GKE cluster.
-type Host struct{ config Config }
+// Host is one GKE cluster. It is safe for concurrent use.
+type Host struct {
+	config     Config
+	firstPause time.Duration
+
+	// changing is held from the start to the end of each operation of ours.
+	changing turn
+
+	// reading guards the rest, and keeps an older answer from replacing a newer.
+	reading    turn
+	api        *api // set by the first read, and the same from then on
+	lastRead   *containerpb.Cluster
+	lastReadAt time.Time
+	connection *cloud.Connection
+}
+
+var (
+	_ cloud.Host      = (*Host)(nil)
+	_ cloud.NodePools = (*Host)(nil)
+)
 
 // New does no I/O.
-func New(config Config) *Host { return &Host{config: config} }
-
-// Connect implements cloud.Host.
-func (*Host) Connect(context.Context) (*cloud.Connection, error) { return nil, errors.ErrUnsupported }
-
-// Ensure implements cloud.NodePools.
-func (*Host) Ensure(context.Context, string, string, *spec.Pool) error { return errors.ErrUnsupported }
-
-// Drift implements cloud.NodePools.
-func (*Host) Drift(context.Context, string, string, []*spec.Pool) ([]spec.Problem, error) {
-	return nil, errors.ErrUnsupported
+func New(config Config) *Host {
+	return &Host{
+		config:     config.withEnvironment(),
+		firstPause: 250 * time.Millisecond,
+		changing:   make(turn, 1),
+		reading:    make(turn, 1),
+	}
 }
 
-// Remove implements cloud.NodePools.
-func (*Host) Remove(context.Context, string, string) error { return errors.ErrUnsupported }
+// withEnvironment follows the Google provider, where either credential setting hides the variables of both.
+func (c Config) withEnvironment() Config {
+	c.Endpoint = cmp.Or(c.Endpoint, os.Getenv("DASK_GKE_ENDPOINT"))
+	c.ImpersonateServiceAccount = cmp.Or(c.ImpersonateServiceAccount, os.Getenv("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"))
+	if c.Credentials == "" && c.AccessToken == "" {
+		c.AccessToken = os.Getenv("GOOGLE_OAUTH_ACCESS_TOKEN")
+		c.Credentials = cmp.Or(os.Getenv("GOOGLE_CREDENTIALS"), os.Getenv("GOOGLE_CLOUD_KEYFILE_JSON"), os.Getenv("GCLOUD_KEYFILE_JSON"))
+	}
+	return c
+}
+
+func (c Config) locationPath() string {
+	return fmt.Sprintf("projects/%s/locations/%s", c.Project, c.Location)
+}
+
+func (c Config) clusterPath() string { return c.locationPath() + "/clusters/" + c.Cluster }
+
+func (c Config) nodePoolPath(name string) string { return c.clusterPath() + "/nodePools/" + name }
+
+// turn is a mutex whose wait ends with a context.
+type turn chan struct{}
+
+func (t turn) take(ctx context.Context) error {
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t turn) release() { <-t }
