@@ -156,14 +156,14 @@ func TestScattersAreWorkForTheAutoscaler(t *testing.T) {
 	l := newLab(t)
 	l.run(l.step(cluster(""), pool("cpu", ""), autoscaler("cpu", 0, 3, "")).then(func() {
 		c := l.client()
-		c.expect(`c.scatter("from zero", direct=True).result()`, `"from zero"`)
+		c.expect(`c.scatter("from zero", direct=has_route).result()`, `"from zero"`)
 		c.do("futures = c.map(held, range(6))")
 		l.awaitSize("cpu", 3)
 		// The pool is idle but for these, for longer than its idle timeout.
 		c.expect(`Event("go").set(); wait(futures); del futures
 blobs, end = [os.urandom(2_000_000) for _ in range(12)], time.time() + 6
 while time.time() < end:
-    for direct in (False, True):
+    for direct in (False, has_route):
         assert c.gather(c.scatter(blobs, hash=False, direct=direct)) == blobs
 warned`, "[]")
 		l.awaitSize("cpu", 0)

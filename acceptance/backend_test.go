@@ -3,16 +3,22 @@
 package acceptance
 
 import (
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/shirou/gopsutil/v4/process"
 )
 
 // testBackend is what the suite needs of a backend beyond the product's own
 // interfaces: ways to break things, and to see what is really there.
 type testBackend interface {
-	// URL starts each id. ProviderBlock is the inside of the provider block.
+	// URL starts each id.
 	URL() string
-	ProviderBlock() string
+	// Preamble is the provider block, and the locals image, head and pod, which
+	// are the defaults of a cluster's image and of each resource's kubernetes.
+	Preamble() string
 	// SharedDir is a folder that the test and the workers both see.
 	SharedDir() string
 
@@ -34,4 +40,56 @@ type testBackend interface {
 	Leftovers() []string
 }
 
-var backends = map[string]func(testing.TB) testBackend{"local": newLocalBackend}
+// labProcess is one of a cluster's, found by its command line, which is not how the product finds it.
+type labProcess struct {
+	*process.Process
+	args []string
+}
+
+type processList []labProcess
+
+func findProcesses(match func(arg string) bool) (found processList) {
+	for _, p := range must(process.Processes()) {
+		if args, _ := p.CmdlineSlice(); len(args) > 1 && slices.ContainsFunc(args, match) {
+			found = append(found, labProcess{p, args})
+		}
+	}
+	return found
+}
+
+func (list processList) signal(t testing.TB, signal syscall.Signal, match func(args []string) bool) {
+	t.Helper()
+	signalled := false
+	for _, p := range list {
+		if match(p.args) {
+			signalled = p.SendSignal(signal) == nil || signalled
+		}
+	}
+	if !signalled {
+		t.Fatal("the cluster has no such process to signal")
+	}
+}
+
+func isReplica(name string) func([]string) bool {
+	return func(args []string) bool { return args[1] == "replica" && slices.Contains(args, name) }
+}
+
+func (list processList) replicas() (names []string) {
+	for _, p := range list {
+		if p.args[1] == "replica" {
+			names = append(names, p.args[len(p.args)-1])
+		}
+	}
+	slices.Sort(names)
+	// A replica that is between fork and exec of a worker shows twice.
+	return slices.Compact(names)
+}
+
+func (list processList) commandLines() (lines []string) {
+	for _, p := range list {
+		lines = append(lines, strings.Join(p.args, " "))
+	}
+	return lines
+}
+
+var backends = map[string]func(testing.TB) testBackend{"local": newLocalBackend, "kubernetes": newKubernetesBackend}

@@ -21,12 +21,13 @@ func block(header, attributes string, defaults ...string) string {
 
 func cluster(attributes string) string {
 	return block(`resource "dask_cluster" "main"`, attributes,
-		fmt.Sprintf("name = %q", clusterName), fmt.Sprintf("python = %q", python), fmt.Sprintf("engine = %q", engineName))
+		fmt.Sprintf("name = %q", clusterName), fmt.Sprintf("python = %q", python), fmt.Sprintf("engine = %q", engineName),
+		"image = local.image", "kubernetes = local.head")
 }
 
 func pool(name, attributes string) string {
 	return block(fmt.Sprintf(`resource "dask_worker_pool" %q`, name), attributes,
-		"cluster_id = dask_cluster.main.id", fmt.Sprintf("name = %q", name), "cores = 1", `memory = "1GB"`)
+		"cluster_id = dask_cluster.main.id", fmt.Sprintf("name = %q", name), "cores = 1", `memory = "1GB"`, "kubernetes = local.pod")
 }
 
 func autoscaler(pool string, least, most int, attributes string) string {

@@ -53,6 +53,10 @@ func TestDaskctlRunAndConnect(t *testing.T) {
 			t.Errorf("daskctl run left its key behind at %q", certificate)
 		}
 
+		connecting := []string{"env", "PYTHONPATH=" + olderDask, python, "-c", "import distributed; distributed.Client().close()"}
+		l.expectDaskctl(1, "this Client has .*dask 2026.7.1.*but the cluster has .*dask 2026.8.0", append([]string{"run", l.id(), "--"}, connecting...)...)
+		l.expectDaskctl(0, "", append([]string{"run", "--any-versions", l.id(), "--"}, connecting...)...)
+
 		home := t.TempDir()
 		file := filepath.Join(home, ".config", "dask", "daskctl.yaml")
 		connect, awaitLine := l.follow([]string{"HOME=" + home}, "connect", l.id())
@@ -96,10 +100,10 @@ func TestDaskctlStatusLogsAndScale(t *testing.T) {
 		l.expectDaskctl(1, `pool "nope" of cluster "lab" is not found`, "status", l.poolID("nope"))
 		l.expectDaskctl(1, "is not an id", "status", clusterName)
 
+		l.expectDaskctl(0, "head: started", "logs", l.id())
 		l.backend.KillHead(clusterName)
 		awaitStatus(`"running":false`)
 		l.expectDaskctl(0, "is not running.*head_dead", "status", l.id())
-		l.expectDaskctl(0, "head: started", "logs", l.id())
 		l.expectDaskctl(0, "Registered to", "logs", l.id(), "--replica", l.backend.Replicas(clusterName)[0])
 		l.expectDaskctl(1, "head_dead.*Run terraform apply", "run", l.id(), "--", "true")
 	}))

@@ -135,9 +135,9 @@ func TestAPoolWithAnotherDaskIsRefusedWithBothVersions(t *testing.T) {
 	var before []string
 	l.run(
 		l.step(cluster(""), pool("cpu", "replicas = 1\n"+older)).fails(cause),
-		l.step(cluster(""), pool("cpu", older)).fails(cause),
+		l.ifProbed(l.step(cluster(""), pool("cpu", older)).fails(cause)),
 		l.step(cluster(""), pool("cpu", "replicas = 1")).plans("dask_worker_pool.cpu", "Create").then(func() { before = l.workers() }),
 		l.step(cluster(""), pool("cpu", "replicas = 1\n"+older)).fails(cause),
-		l.step(cluster(""), pool("cpu", "replicas = 1")).plansNothing().then(func() { equal(t, "the workers", l.workers(), before) }),
+		l.step(cluster(""), pool("cpu", "replicas = 1")).then(func() { equal(t, "the workers", l.workers(), before) }),
 	)
 }

@@ -81,6 +81,13 @@ func matches(t testing.TB, what, text, pattern string) {
 	}
 }
 
+// ifProbed drops steps that rest on trying an interpreter with no replica, where the backend cannot.
+func (l *lab) ifProbed(s *step) *step {
+	_, able := l.cluster.Site.(backend.Prober)
+	s.SkipFunc = func() (bool, error) { return !able, nil }
+	return s
+}
+
 func (l *lab) id() string                { return l.cluster.ID().String() }
 func (l *lab) poolID(pool string) string { return l.cluster.ID().PoolID(pool).String() }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
@@ -206,11 +207,10 @@ func TestValuesThatOnlyApplyKnowsPlanWithoutABackend(t *testing.T) {
 		has("dask_cluster.main", "id", l.id()).has("dask_worker_pool.cpu", "processes", "2", "worker_memory_bytes", "500000000")
 	late.Config = fmt.Sprintf(`
 resource "terraform_data" "late" { input = { dir = %q, cores = 2, memory = "1GB" } }
-provider "dask" { local = { state_dir = terraform_data.late.output.dir } }
-`, b.stateDir) + late.Config[len(l.config()):]
+`, b.stateDir) + localPreamble("terraform_data.late.output.dir") + late.Config[len(l.config()):]
 	late.ConfigPlanChecks.PreApply = []plancheck.PlanCheck{plancheck.ExpectUnknownValue("dask_worker_pool.cpu", tfjsonpath.New("threads"))}
 
 	moved := l.step().fails("is in local:.*but the provider is set to")
-	moved.Config = fmt.Sprintf("provider \"dask\" { local = { state_dir = %q } }\n", t.TempDir()) + cluster("")
+	moved.Config = localPreamble(strconv.Quote(t.TempDir())) + cluster("")
 	l.run(late, moved, l.step(cluster("")))
 }

@@ -6,12 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,134 +16,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"github.com/shirou/gopsutil/v4/process"
 
-	"github.com/daskform/terraform-provider-dask/internal/backend/local"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
-
-type localBackend struct {
-	t                testing.TB
-	stateDir, shared string
-}
-
-func newLocalBackend(t testing.TB) testBackend {
-	// The space makes each test check that a path stays one word.
-	root := must(filepath.EvalSymlinks(t.TempDir()))
-	return &localBackend{t: t, stateDir: filepath.Join(root, "state dir"), shared: t.TempDir()}
-}
-
-func (b *localBackend) URL() string       { return must(local.URL(b.stateDir)) }
-func (b *localBackend) SharedDir() string { return b.shared }
-
-func (b *localBackend) ProviderBlock() string {
-	return fmt.Sprintf("local = { state_dir = %q }", b.stateDir)
-}
-
-type localProcess struct {
-	*process.Process
-	args []string
-}
-
-// processes finds a cluster's by their command lines, which is not how the product finds them.
-func (b *localBackend) processes(cluster string) (found []localProcess) {
-	prefix := filepath.Join(b.stateDir, cluster) + "/"
-	for _, p := range must(process.Processes()) {
-		args, _ := p.CmdlineSlice()
-		if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, prefix) }) {
-			found = append(found, localProcess{p, args})
-		}
-	}
-	return found
-}
-
-func (b *localBackend) signal(cluster string, signal syscall.Signal, match func(args []string) bool) {
-	b.t.Helper()
-	signalled := false
-	for _, p := range b.processes(cluster) {
-		if match(p.args) {
-			signalled = p.SendSignal(signal) == nil || signalled
-		}
-	}
-	if !signalled {
-		b.t.Fatalf("cluster %s has no such process to signal", cluster)
-	}
-}
-
-func isSupervisor(args []string) bool { return slices.Contains(args, "--supervise") }
-func isHead(args []string) bool       { return args[1] == "head" && !isSupervisor(args) }
-
-func (b *localBackend) CrashHead(cluster string) { b.signal(cluster, syscall.SIGKILL, isHead) }
-
-func (b *localBackend) KillHead(cluster string) {
-	b.signal(cluster, syscall.SIGKILL, isSupervisor)
-	b.signal(cluster, syscall.SIGKILL, isHead)
-}
-
-func (b *localBackend) SignalReplica(cluster, replica string, signal syscall.Signal) {
-	b.signal(cluster, signal, func(args []string) bool { return args[1] == "replica" && slices.Contains(args, replica) })
-}
-
-// Outage puts a link to itself in the place of the specs, since permissions do not stop root.
-func (b *localBackend) Outage(cluster string) func() {
-	specs := filepath.Join(b.stateDir, cluster, "specs")
-	loop := filepath.Join(specs, "outage.json")
-	check(os.Symlink(loop, loop))
-	return func() { check(os.Remove(loop)) }
-}
-
-func (b *localBackend) Replicas(cluster string) (names []string) {
-	for _, p := range b.processes(cluster) {
-		if p.args[1] == "replica" {
-			names = append(names, p.args[len(p.args)-1])
-		}
-	}
-	slices.Sort(names)
-	// A replica that is between fork and exec of a worker shows twice.
-	return slices.Compact(names)
-}
-
-func (b *localBackend) Listeners(cluster string) (addresses []string) {
-	for _, p := range b.processes(cluster) {
-		for _, c := range must(p.Connections()) {
-			if c.Status == "LISTEN" || c.Type == syscall.SOCK_DGRAM || c.Family == syscall.AF_UNIX && c.Laddr.IP != "" {
-				addresses = append(addresses, net.JoinHostPort(c.Laddr.IP, strconv.Itoa(int(c.Laddr.Port))))
-			}
-		}
-	}
-	return addresses
-}
-
-func (b *localBackend) CommandLines(cluster string) (lines []string) {
-	for _, p := range b.processes(cluster) {
-		lines = append(lines, strings.Join(p.args, " "))
-	}
-	return lines
-}
-
-func (b *localBackend) Fingerprint(string) string {
-	var entries []string
-	check(filepath.WalkDir(b.stateDir, func(path string, entry fs.DirEntry, err error) error {
-		if os.IsNotExist(err) || entry.Name() == "logs" {
-			return filepath.SkipDir
-		}
-		entries = append(entries, fmt.Sprint(path, must(entry.Info()).ModTime()))
-		return err
-	}))
-	return strings.Join(entries, "\n")
-}
-
-func (b *localBackend) Leftovers() []string {
-	return append(must(filepath.Glob(filepath.Join(b.stateDir, "*"))), b.CommandLines("")...)
-}
-
-// localLab is for the tests that are particular to this backend.
-func localLab(t *testing.T) (*lab, *localBackend) {
-	l := newLab(t)
-	b, isLocal := l.backend.(*localBackend)
-	if !isLocal {
-		t.Skip("this is particular to the local backend")
-	}
-	return l, b
-}
 
 func TestLocalDestroyEndsWhatTasksLeftRunningAndSparesOtherFiles(t *testing.T) {
 	l, b := localLab(t)
@@ -182,7 +53,7 @@ func TestLocalClusterEndsWhenItsFolderIsDeleted(t *testing.T) {
 	)
 }
 
-func TestLocalKeysAreTheirOwnersAlone(t *testing.T) {
+func TestLocalKeysAreTheirOwnersAloneAndPortsAreOnLoopback(t *testing.T) {
 	l, b := localLab(t)
 	l.run(l.step(cluster(""), pool("cpu", "replicas = 1")).then(func() {
 		keys := 0
@@ -193,7 +64,10 @@ func TestLocalKeysAreTheirOwnersAlone(t *testing.T) {
 			}
 			return err
 		}))
-		equal(t, "files with keys: CA, client, scheduler, replica and worker", keys, 5)
+		equal(t, "files with keys: CA, client, viewer, scheduler, replica and worker", keys, 6)
+		for _, address := range b.Listeners(clusterName) {
+			matches(t, "a listener's address", address, `^127\.0\.0\.1:`)
+		}
 		equal(t, "the folder's mode", must(os.Stat(filepath.Join(b.stateDir, clusterName))).Mode().Perm(), 0o700)
 	}))
 }

@@ -75,7 +75,8 @@ func build() error {
 	}
 	// Under the race detector daskd has it too, and each test looks for its reports in the logs.
 	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	// In pods it has none: its memory would count against the limits under test.
+	race := (backendName == "local" || os.Getenv("LAB_RACE") != "") && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	if err := goBuild(filepath.Join(packageDir(), "daskd_"+platform), "../cmd/daskd", race); err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-testing/terraform"
 
 	"github.com/daskform/terraform-provider-dask/internal/api"
+	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/pki"
 )
 
@@ -57,15 +58,19 @@ func TestEveryListenerNeedsACertificateFromTheClustersOwnCA(t *testing.T) {
 	l := newLab(t)
 	l.run(l.step(cluster(""), pool("cpu", "replicas = 1\ncores = 2")).then(func() {
 		stranger := must(must(pki.NewAuthority(clusterName, 1, time.Now())).Issue(pki.Client, "client", time.Now(), time.Hour))
-		listeners := l.backend.Listeners(clusterName)
+		viewer := must(backend.LoadSecret[pki.Bundle](t.Context(), l.cluster.Site.Store(clusterName), backend.ViewerSecret))
+		listeners, admitViewer := l.backend.Listeners(clusterName), 0
 		equal(t, "listeners: the API, the scheduler, two workers and two nannies", len(listeners), 6)
 		for _, address := range listeners {
-			matches(t, "the address", address, `^127\.0\.0\.1:`)
 			equal(t, address+" answers in the clear", answers(address, nil), false)
 			equal(t, address+" answers with no certificate", answers(address, presenting(nil)), false)
 			equal(t, address+" answers another cluster's client", answers(address, presenting(&stranger)), false)
 			equal(t, address+" answers its own client", answers(address, presenting(l.clientBundle())), true)
+			if answers(address, presenting(viewer)) {
+				admitViewer++
+			}
 		}
+		equal(t, "listeners that admit a viewer, which only the control API may", admitViewer, 1)
 	}))
 }
 
@@ -139,7 +144,7 @@ func TestCertificatesAreRenewedUnderARunningClusterAndClient(t *testing.T) {
 			equal(t, address+" answers an expired client", answers(address, presenting(first)), false)
 		}
 		// Each of these opens new connections: client to scheduler and worker, worker to worker, scheduler to nanny.
-		c.expect("a, b = kept.values()\nlen(c.gather(c.submit(lambda *both: both, a, b), direct=True))", "2")
+		c.expect("a, b = kept.values()\nlen(c.gather(c.submit(lambda *both: both, a, b), direct=has_route))", "2")
 		c.expect("c.submit(lambda: distributed.get_client().submit(abs, -2).key[:3]).result()", `"abs"`)
 		equal(t, "the workers", l.workers(), workers)
 		c.expect("c.restart(); len(c.nthreads())", "2")

@@ -13,7 +13,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
-	"github.com/daskform/terraform-provider-dask/internal/manage"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/provider"
 )
@@ -59,13 +58,12 @@ func (s *spy) note(p phase, diagnostics []*tfprotov6.Diagnostic) {
 func (l *lab) serveProvider() (tfprotov6.ProviderServer, error) {
 	server, err := providerserver.NewProtocol6WithError(&provider.Provider{
 		Runtime: backend.Runtime{Version: l.providerVersion, Dir: packageDir()},
-		Open: func(url string) (backend.Site, error) {
-			site, err := manage.Open(url)
+		Wrap: func(site backend.Site) backend.Site {
 			counted := countedSite{site, &l.spy.reads}
-			if prober, able := site.(backend.Prober); able {
-				return countedProber{counted, prober}, err
+			if outfitter, able := site.(backend.Outfitter); able {
+				return countedOutfitter{counted, outfitter}
 			}
-			return counted, err
+			return countedProber{counted, site.(backend.Prober)}
 		},
 	})()
 	return spiedServer{server, &l.spy}, err
@@ -122,6 +120,16 @@ type countedProber struct {
 func (p countedProber) Probe(ctx context.Context, cluster string, software spec.Software, scheduler bool) (spec.Versions, error) {
 	p.reads.Add(1)
 	return p.prober.Probe(ctx, cluster, software, scheduler)
+}
+
+type countedOutfitter struct {
+	countedSite
+	backend.Outfitter
+}
+
+func (o countedOutfitter) Inspect(ctx context.Context, cluster *spec.Cluster, pools []*spec.Pool) ([]spec.Problem, error) {
+	o.reads.Add(1)
+	return o.Outfitter.Inspect(ctx, cluster, pools)
 }
 
 type countedStore struct {

@@ -21,7 +21,7 @@ type step struct {
 }
 
 func (l *lab) config(blocks ...string) string {
-	return fmt.Sprintf("provider \"dask\" {\n%s\n}\n%s", l.backend.ProviderBlock(), strings.Join(blocks, "\n"))
+	return l.backend.Preamble() + strings.Join(blocks, "\n")
 }
 
 // step applies a configuration.

@@ -20,7 +20,7 @@ func TestADeadWorkerIsRestartedAndItsDeathExplained(t *testing.T) {
 		for task, cause := range map[string]string{
 			`print("last words", file=sys.stderr) or os._exit(3)`: "worker_died.*exited with code 3.*last words",
 			`ctypes.string_at(0)`:                     `worker_died.*killed by signal 11 \(segmentation fault\).*string_at`,
-			`(b"x" * 600_000_000, time.sleep(60))[1]`: `out_of_memory.*with a limit of 381.5 MiB`,
+			`(b"x" * 600_000_000, time.sleep(60))[1]`: `out_of_memory.*(with a limit of 381.5 MiB|OOMKilled)`,
 		} {
 			c.raises("c.submit(lambda: "+task+").result()", "KilledWorker")
 			l.awaitIncident(cause)

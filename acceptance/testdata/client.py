@@ -10,8 +10,12 @@ import time
 import traceback
 import warnings
 
+import dask
 import distributed
 from distributed import Client, Event, get_worker, wait  # noqa: F401
+
+# Through a tunnel, a Client cannot reach the workers themselves.
+has_route = dask.config.get("daskctl.tunnel", None) is None
 
 warned = []
 warnings.simplefilter("always")

@@ -1,0 +1,115 @@
+//go:build unix
+
+package acceptance
+
+import (
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend/local"
+)
+
+type localBackend struct {
+	t                testing.TB
+	stateDir, shared string
+}
+
+func newLocalBackend(t testing.TB) testBackend {
+	// The space makes each test check that a path stays one word.
+	root := must(filepath.EvalSymlinks(t.TempDir()))
+	return &localBackend{t: t, stateDir: filepath.Join(root, "state dir"), shared: t.TempDir()}
+}
+
+func (b *localBackend) URL() string       { return must(local.URL(b.stateDir)) }
+func (b *localBackend) SharedDir() string { return b.shared }
+
+func (b *localBackend) Preamble() string { return localPreamble(strconv.Quote(b.stateDir)) }
+
+func localPreamble(stateDir string) string {
+	return fmt.Sprintf(`
+provider "dask" { local = { state_dir = %s } }
+locals {
+  image = null
+  head  = null
+  pod   = null
+}
+`, stateDir)
+}
+
+func (b *localBackend) processes(cluster string) processList {
+	return findProcesses(func(arg string) bool { return strings.HasPrefix(arg, filepath.Join(b.stateDir, cluster)+"/") })
+}
+
+func isSupervisor(args []string) bool { return slices.Contains(args, "--supervise") }
+func isHead(args []string) bool       { return args[1] == "head" && !isSupervisor(args) }
+
+func (b *localBackend) CrashHead(cluster string) {
+	b.processes(cluster).signal(b.t, syscall.SIGKILL, isHead)
+}
+
+func (b *localBackend) KillHead(cluster string) {
+	b.processes(cluster).signal(b.t, syscall.SIGKILL, isSupervisor)
+	b.processes(cluster).signal(b.t, syscall.SIGKILL, isHead)
+}
+
+func (b *localBackend) SignalReplica(cluster, replica string, signal syscall.Signal) {
+	b.processes(cluster).signal(b.t, signal, isReplica(replica))
+}
+
+// Outage puts a link to itself in the place of the specs, since permissions do not stop root.
+func (b *localBackend) Outage(cluster string) func() {
+	specs := filepath.Join(b.stateDir, cluster, "specs")
+	loop := filepath.Join(specs, "outage.json")
+	check(os.Symlink(loop, loop))
+	return func() { check(os.Remove(loop)) }
+}
+
+func (b *localBackend) Replicas(cluster string) []string { return b.processes(cluster).replicas() }
+
+func (b *localBackend) Listeners(cluster string) (addresses []string) {
+	for _, p := range b.processes(cluster) {
+		for _, c := range must(p.Connections()) {
+			if c.Status == "LISTEN" || c.Type == syscall.SOCK_DGRAM || c.Family == syscall.AF_UNIX && c.Laddr.IP != "" {
+				addresses = append(addresses, net.JoinHostPort(c.Laddr.IP, strconv.Itoa(int(c.Laddr.Port))))
+			}
+		}
+	}
+	return addresses
+}
+
+func (b *localBackend) CommandLines(cluster string) []string {
+	return b.processes(cluster).commandLines()
+}
+
+func (b *localBackend) Fingerprint(string) string {
+	var entries []string
+	check(filepath.WalkDir(b.stateDir, func(path string, entry fs.DirEntry, err error) error {
+		if os.IsNotExist(err) || entry.Name() == "logs" {
+			return filepath.SkipDir
+		}
+		entries = append(entries, fmt.Sprint(path, must(entry.Info()).ModTime()))
+		return err
+	}))
+	return strings.Join(entries, "\n")
+}
+
+func (b *localBackend) Leftovers() []string {
+	return append(must(filepath.Glob(filepath.Join(b.stateDir, "*"))), b.CommandLines("")...)
+}
+
+// localLab is for the tests that are particular to this backend.
+func localLab(t *testing.T) (*lab, *localBackend) {
+	if backendName != "local" {
+		t.Skip("this is particular to the local backend")
+	}
+	l := newLab(t)
+	return l, l.backend.(*localBackend)
+}
