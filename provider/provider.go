@@ -101,7 +101,7 @@ func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest,
 
 // Resources implements provider.Provider.
 func (*Provider) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{resources.NewCluster, resources.NewWorkerPool, resources.NewAutoscaler}
+	return []func() resource.Resource{resources.NewCluster, resources.NewWorkerPool, resources.NewAutoscaler, resources.NewImage}
 }
 
 // DataSources implements provider.Provider.
