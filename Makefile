@@ -21,17 +21,24 @@ export CHECKPOINT_DISABLE := 1
 terraform = $(or $(TERRAFORM),$(shell $(VENV)/python scripts/find_terraform.py $(1) $(TOOLS)/terraform),$(error no Terraform to be had))
 LAB_ENV = TF_ACC=1 TF_ACC_TERRAFORM_PATH="$(call terraform,1.12)" LAB_PYTHON="$(CURDIR)/$(VENV)/python"
 
-.PHONY: build install demo test bench lint docs check-docs clean
+.PHONY: build install images demo test bench lint docs check-docs clean
 
 build:
 	$(BUILD) -o dist/mirror/$(PACKAGE)/terraform-provider-dask_v$(VERSION) .
-	$(BUILD) -o dist/mirror/$(PACKAGE)/daskd_$(PLATFORM) ./cmd/daskd
+	for platform in $(sort $(PLATFORM) linux_amd64 linux_arm64); do \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(BUILD) -o dist/mirror/$(PACKAGE)/daskd_$$platform ./cmd/daskd || exit; \
+	done
 	$(BUILD) -o dist/bin/daskctl ./cmd/daskctl
 
 install: build
 	install -d "$(HOME)/.terraform.d/plugins/$(PACKAGE)" "$(PREFIX)/bin"
 	install dist/mirror/$(PACKAGE)/* "$(HOME)/.terraform.d/plugins/$(PACKAGE)"
 	install dist/bin/daskctl "$(PREFIX)/bin"
+
+# OCI archives: daskd alone, for COPY --from, and with BASE=IMAGE one that runs.
+images: build
+	dist/bin/daskctl image --bare --output dist/images/daskd_$(VERSION).tar
+	$(if $(BASE),dist/bin/daskctl image --base "$(BASE)" --output dist/images/dask_$(VERSION).tar)
 
 demo: build $(TOOLS)/venv.done
 	@scripts/demo.sh "$(call terraform,1.5)" "$(CURDIR)/$(VENV)/python"

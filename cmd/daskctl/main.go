@@ -26,7 +26,7 @@ func main() {
 		Long:    "Each command takes the id of a dask_cluster or dask_worker_pool, as terraform output -raw prints it.",
 		Version: version.Version, SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(), connectCommand(), statusCommand(), logsCommand(), scaleCommand())
+	root.AddCommand(runCommand(), connectCommand(), statusCommand(), logsCommand(), scaleCommand(), imageCommand())
 	err := root.Execute()
 	if code, ok := errors.AsType[exitCode](err); ok {
 		os.Exit(int(code))

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/spf13/cobra"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/image"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/version"
+)
+
+type imageFlags struct {
+	base, repository, output, runtimeDir, timeout string
+	bare                                          bool
+}
+
+func imageCommand() *cobra.Command {
+	var flags imageFlags
+	command := &cobra.Command{
+		Use:   "image (--base IMAGE | --bare) (--repository REPOSITORY | --output FILE)",
+		Short: "Add daskd to an image that has Dask, as dask_image does, and print the result's pinned name or digest",
+		Args:  arguments(0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			if flags.bare == (flags.base != "") || (flags.repository == "") == (flags.output == "") {
+				return fmt.Errorf("usage: %s", command.UseLine())
+			}
+			timeout, err := spec.Duration(flags.timeout).Parse()
+			if err != nil {
+				return fmt.Errorf("--timeout: %w", err)
+			}
+			// An interrupt must not leave half an archive behind.
+			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			ctx, cancel := context.WithTimeout(ctx, timeout)
+			defer cancel()
+			result, err := flags.run(ctx)
+			if errors.Is(err, context.DeadlineExceeded) {
+				return fmt.Errorf("%w; if the registry is only slow, raise --timeout", err)
+			}
+			if err == nil {
+				fmt.Fprintln(command.OutOrStdout(), result)
+			}
+			return err
+		},
+	}
+	command.Flags().StringVar(&flags.base, "base", "", "an `IMAGE` that has Dask")
+	command.Flags().BoolVar(&flags.bare, "bare", false, "use no base: the image is only daskd, for COPY --from")
+	command.Flags().StringVar(&flags.repository, "repository", "", "push to this `REPOSITORY`")
+	command.Flags().StringVar(&flags.output, "output", "", "write an OCI archive to this `FILE`")
+	command.Flags().StringVar(&flags.runtimeDir, "runtime-dir", "", "the `FOLDER` with daskd_linux_amd64 and daskd_linux_arm64 (default: the provider's package)")
+	command.Flags().StringVar(&flags.timeout, "timeout", "30m", "give up after this `DURATION`")
+	return command
+}
+
+func (f imageFlags) run(ctx context.Context) (string, error) {
+	var repository name.Repository
+	if f.repository != "" {
+		var err error
+		if repository, err = image.ParseRepository(f.repository); err != nil {
+			return "", err
+		}
+	}
+	built, err := f.build(ctx)
+	if err != nil {
+		return "", err
+	}
+	if f.output != "" {
+		return built.Digest(), built.WriteArchive(f.output, version.Version)
+	}
+	return built.In(repository).Name(), built.Push(ctx, repository)
+}
+
+func (f imageFlags) build(ctx context.Context) (*image.Image, error) {
+	folder, err := findRuntime(f.runtimeDir)
+	if err != nil {
+		return nil, err
+	}
+	daskd := image.Packaged(backend.Runtime{Version: version.Version, Dir: folder})
+	if f.bare {
+		return image.BuildBare(daskd)
+	}
+	ref, err := image.ParseBase(f.base)
+	if err != nil {
+		return nil, err
+	}
+	base, err := image.OpenBase(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return image.Build(base, daskd)
+}
+
+// findRuntime uses the provider's own binaries, so that daskctl and dask_image give the same digest.
+func findRuntime(given string) (string, error) {
+	folders := []string{given}
+	if given == "" {
+		folders = packageFolders()
+	}
+	for _, folder := range folders {
+		for _, binary := range []string{"daskd_linux_amd64", "daskd_linux_arm64"} {
+			if _, err := os.Stat(filepath.Join(folder, binary)); err == nil {
+				return folder, nil
+			}
+		}
+	}
+	return "", fmt.Errorf("found no daskd_linux_amd64 or daskd_linux_arm64 in %s; set --runtime-dir to the folder of provider %s",
+		strings.Join(folders, " or "), version.Version)
+}
+
+// packageFolders lists where make build and make install put the provider of this version.
+func packageFolders() (folders []string) {
+	inMirror := filepath.Join("terraform.local", "daskform", "dask", version.Version, runtime.GOOS+"_"+runtime.GOARCH)
+	if executable, err := os.Executable(); err == nil {
+		if resolved, err := filepath.EvalSymlinks(executable); err == nil {
+			folders = append(folders, filepath.Join(filepath.Dir(resolved), "..", "mirror", inMirror))
+		}
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		folders = append(folders, filepath.Join(home, ".terraform.d", "plugins", inMirror))
+	}
+	return folders
+}
