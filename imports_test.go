@@ -15,7 +15,8 @@ func TestPackagesKeepToTheirLayers(t *testing.T) {
 		{"./runtime/control", "Imports", `^(os|net|io|syscall|sync|context|math/rand|crypto/rand)(/|$)`, "it does no I/O and has no chance in it"},
 		{"./runtime/control", "Deps", "^" + module + "(runtime|internal/[^s])", "it knows no backend and no engine"},
 		{"./runtime/head ./runtime/replica", "Deps", "^" + module + "(runtime/python|internal/backend/)", "they reach engines and backends through interfaces"},
-		{"./runtime/... ./cmd/...", "Deps", `hashicorp/terraform|cloud\.google\.com`, "daskd and daskctl must stay small"},
+		{"./runtime/... ./cmd/daskd", "Deps", `hashicorp/terraform|cloud\.google\.com|k8s\.io/client-go/kubernetes`, "each replica pays for daskd's size"},
+		{"./cmd/daskctl", "Deps", `hashicorp/terraform`, "it works without Terraform"},
 		{"./provider ./resources ./datasources ./cmd/daskctl", "Deps", "^" + module + "runtime/(head|replica)", "they only write specs and read status"},
 	} {
 		format := "{{range ." + rule.field + "}}{{$.ImportPath}} {{.}}\n{{end}}"

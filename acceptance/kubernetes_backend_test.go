@@ -42,6 +42,7 @@ type kubernetesBackend struct {
 	namespace, shared string
 	// provider is the inside of the provider block.
 	provider string
+	url      string
 }
 
 func newKubernetesBackend(t testing.TB) testBackend {
@@ -63,6 +64,7 @@ kind: PersistentVolumeClaim
 metadata: {name: shared}
 spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}, volumeName: %[1]s}`, b.namespace, b.shared))
 	b.provider = fmt.Sprintf("kubernetes = { config_path = %q }", b.kubeconfigOf("terraform", "--clusterrole=admin"))
+	b.url = must(kubernetes.Config{Namespace: b.namespace}.Open()).URL()
 	return b
 }
 
@@ -122,10 +124,7 @@ func (b *kubernetesBackend) bind(user, role string, args ...string) {
 	b.kubectl(append([]string{"create", "rolebinding", user, role, "--serviceaccount=" + b.namespace + ":" + user}, args...)...)
 }
 
-func (b *kubernetesBackend) URL() string {
-	return must(kubernetes.Config{Namespace: b.namespace}.Open()).URL()
-}
-
+func (b *kubernetesBackend) URL() string       { return b.url }
 func (b *kubernetesBackend) SharedDir() string { return b.shared }
 
 // Preamble shrinks what pods ask for, so that the one node holds every test's shapes. Their limits stay.

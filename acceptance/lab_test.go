@@ -40,6 +40,11 @@ func newLab(t testing.TB) *lab {
 	if test, ok := t.(*testing.T); ok {
 		test.Parallel()
 	}
+	return newSequentialLab(t)
+}
+
+// newSequentialLab is for tests that change the process's environment.
+func newSequentialLab(t testing.TB) *lab {
 	newBackend := backends[backendName]
 	if newBackend == nil {
 		t.Fatalf("LAB_BACKEND is %q, which the suite does not know", backendName)

@@ -18,6 +18,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/daskform/terraform-provider-dask/internal/backend/gke/gketest"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/version"
 	"github.com/daskform/terraform-provider-dask/provider"
@@ -72,6 +73,9 @@ func build() error {
 		if err := os.Setenv(name, value); err != nil {
 			return err
 		}
+	}
+	if err := gketest.TrustDNSEndpoint(); err != nil {
+		return err
 	}
 	// Under the race detector daskd has it too, and each test looks for its reports in the logs.
 	info, _ := debug.ReadBuildInfo()

@@ -17,7 +17,8 @@ import (
 // that the next plan is empty, and at the end it destroys.
 type step struct {
 	resource.TestStep
-	lab *lab
+	lab    *lab
+	checks []resource.TestCheckFunc
 }
 
 func (l *lab) config(blocks ...string) string {
@@ -40,10 +41,8 @@ func (s *step) after(action func()) *step {
 }
 
 func (s *step) verify(checks ...resource.TestCheckFunc) *step {
-	if s.Check != nil {
-		checks = append([]resource.TestCheckFunc{s.Check}, checks...)
-	}
-	s.Check = resource.ComposeTestCheckFunc(checks...)
+	s.checks = append(s.checks, checks...)
+	s.Check = resource.ComposeTestCheckFunc(s.checks...)
 	return s
 }
 

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/cloud"
@@ -69,7 +70,9 @@ func (s *site) connect(ctx context.Context, cluster string) (connected, error) {
 		config := rest.CopyConfig(connection.Config)
 		config.Dial = (&net.Dialer{Timeout: connectTimeout, KeepAlive: 15 * time.Second}).DialContext
 		if hint := connection.UnreachableHint; hint != "" {
-			config.Wrap(func(next http.RoundTripper) http.RoundTripper { return hinting{next, hint} })
+			// It goes innermost, so that a failure to get a token does not get the hint.
+			hinted := func(next http.RoundTripper) http.RoundTripper { return hinting{next, hint} }
+			config.WrapTransport = transport.Wrappers(hinted, config.WrapTransport)
 		}
 		if s.api, err = kube.NewAPI(config, s.namespace); err != nil {
 			return connected{}, err
@@ -87,7 +90,7 @@ type hinting struct {
 
 func (h hinting) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := h.next.RoundTrip(request)
-	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+	if err != nil && !errors.Is(err, context.Canceled) {
 		err = fmt.Errorf("%w. %s", err, h.hint)
 	}
 	return response, err

@@ -55,6 +55,8 @@ func (l *launcher) replicaPod(launch backend.Launch) (*corev1.Pod, error) {
 		}
 		if nodePool := pool.NodePool(c.Namespace, c.Name); nodePool != "" {
 			require(cloud.NodePoolLabel, nodePool)
+			// GKE taints Arm nodes itself, and here the user chose the machine.
+			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: corev1.LabelArchStable, Operator: corev1.TolerationOpExists})
 		}
 	}
 
