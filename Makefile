@@ -21,7 +21,7 @@ export CHECKPOINT_DISABLE := 1
 terraform = $(or $(TERRAFORM),$(shell $(VENV)/python scripts/find_terraform.py $(1) $(TOOLS)/terraform),$(error no Terraform to be had))
 LAB_ENV = TF_ACC=1 TF_ACC_TERRAFORM_PATH="$(call terraform,1.12)" LAB_PYTHON="$(CURDIR)/$(VENV)/python"
 
-.PHONY: build install images demo test bench lint docs check-docs clean
+.PHONY: build install images demo test matrix bench lint docs check-docs clean
 
 build:
 	$(BUILD) -o dist/mirror/$(PACKAGE)/terraform-provider-dask_v$(VERSION) .
@@ -44,12 +44,24 @@ demo: build $(TOOLS)/venv.done
 	@scripts/demo.sh "$(call terraform,1.5)" "$(CURDIR)/$(VENV)/python"
 
 # The acceptance tests mostly wait, so more of them run at once than there are cores.
-test: $(TOOLS)/venv.done $(TOOLS)/older-dask.done
-	$(LAB_ENV) LAB_OLDER_DASK="$(CURDIR)/$(TOOLS)/older-dask" \
-		go test -race -count=1 -timeout=25m -p=1 -parallel=3 ./... $(TESTFLAGS)
+GO_TEST := go test -race -count=1 -timeout=40m -p=1 -parallel=4
+# The lab has no way out, so all that it needs is fetched first.
+IN_KUBERNETES = go mod download && $(LAB_ENV) LAB_BACKEND=kubernetes go run ./acceptance/lab kubernetes --
+# Each lab runs the tests particular to its backend, and these.
+CORE := ApplyReturns|FirstTaskStarts|ScaleDownFinishes|HeadIsKilled|DeadHeadIsRepaired|EveryListener
+LAB_TESTS := Kubernetes|GKE|$(CORE)
 
-bench: $(TOOLS)/venv.done
-	$(LAB_ENV) go test -run='^$$' -bench=. -benchtime=1x -timeout=20m ./acceptance
+test: $(TOOLS)/venv.done $(TOOLS)/older-dask.done
+	$(LAB_ENV) LAB_OLDER_DASK="$(CURDIR)/$(TOOLS)/older-dask" $(GO_TEST) ./... $(TESTFLAGS)
+	$(IN_KUBERNETES) $(GO_TEST) ./acceptance -run '$(LAB_TESTS)' $(TESTFLAGS)
+
+matrix:
+	$(MAKE) test LAB_TESTS=.
+
+GO_BENCH := go test -run='^$$' -bench=. -benchtime=1x -timeout=30m ./acceptance
+bench: $(TOOLS)/venv.done $(TOOLS)/operator.done
+	$(LAB_ENV) $(GO_BENCH)
+	$(IN_KUBERNETES) env LAB_OPERATOR="$(CURDIR)/$(TOOLS)/operator" $(GO_BENCH)
 
 lint: $(TOOLS)/lint.done
 	$(TOOLS)/bin/golangci-lint run
@@ -82,6 +94,12 @@ $(TOOLS)/venv.done: requirements.txt
 $(TOOLS)/older-dask.done: $(TOOLS)/venv.done
 	$(VENV)/python -m pip install --quiet --disable-pip-version-check --upgrade --no-deps \
 		--target $(TOOLS)/older-dask dask==2026.7.1 distributed==2026.7.1
+	touch $@
+
+# The peer of the benchmark on Kubernetes.
+$(TOOLS)/operator.done: requirements.txt
+	$(PYTHON) -m venv $(TOOLS)/operator
+	$(TOOLS)/operator/bin/python -m pip install --quiet --disable-pip-version-check dask-kubernetes==2026.3.0 distributed==2026.8.0
 	touch $@
 
 $(TOOLS)/lint.done: $(TOOLS)/venv.done Makefile

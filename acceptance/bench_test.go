@@ -35,11 +35,11 @@ func printTable(rows ...string) {
 
 // BenchmarkBesideLocalCluster takes turns with Dask's own LocalCluster, so that both meet the same machine.
 func BenchmarkBesideLocalCluster(b *testing.B) {
-	l := newLab(b)
-	local, isLocal := l.backend.(*localBackend)
-	if !isLocal {
+	if backendName != "local" {
 		b.Skip("LocalCluster is a peer of the local backend alone")
 	}
+	l := newLab(b)
+	local := l.backend.(*localBackend)
 	l.run(l.step(cluster(""), pool("cpu", ""), autoscaler("cpu", 0, 1, `idle_timeout = "1s"`)).then(func() {
 		c := l.client()
 		c.do("from peers import *")

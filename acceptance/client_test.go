@@ -43,7 +43,7 @@ func (l *lab) startClient(cmd *exec.Cmd) *client {
 	cmd.Stderr = log
 	check(cmd.Start())
 	l.t.Cleanup(c.close)
-	c.expect("c.status", `"running"`)
+	c.do("pass")
 	return c
 }
 

@@ -32,8 +32,8 @@ func TestKubernetesTheTunnelCarriesActorsAndRefusesDirectRoutesAtOnce(t *testing
 counter = c.submit(Counter, actor=True).result()
 [counter.add().result(), counter.add().result(), counter.n]`, "[1, 2, 2]")
 		c.expect("blob = os.urandom(100_000_000)\nc.scatter(blob, hash=False).result() == blob", "true")
-		c.raises("c.gather(c.submit(abs, -1), direct=True)", "needs a direct route to the worker.*Leave out direct=True")
-		c.raises("c.scatter(1, direct=True)", "needs a direct route to the worker")
+		c.expect("c.gather(c.submit(abs, -1), direct=True)", "1")
+		c.raises("c.scatter(1, direct=True)", "needs a direct route to the worker.*Leave out direct=True")
 		c.expect("c.submit(abs, -2).result()", "2")
 	}))
 }

@@ -36,7 +36,7 @@ def runs(gate="go"):
 
 def until(condition):
     while not condition():
-        time.sleep(0.05)
+        time.sleep(0.02)
     return True
 
 
@@ -59,7 +59,7 @@ def evaluate(code):
 if __name__ == "__main__":
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    c = Client()
+    c = Client() if dask.config.get("scheduler-address", None) else None
     for line in sys.stdin:
         try:
             answer = {"value": evaluate(json.loads(line))}

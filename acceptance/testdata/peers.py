@@ -1,13 +1,15 @@
-"""What the benchmark measures of Dask's own tools, all on loopback."""
+"""What the benchmark measures of Dask's own tools, and of any cluster through a Client."""
 
 import random
+import socket
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import psutil
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
 
 LOOPBACK = "127.0.0.1"
 
@@ -41,6 +43,18 @@ def running(*command):
             yield process
         finally:
             process.terminate()
+
+
+def connect(address, **tls):
+    """Connect the moment a scheduler answers, which Dask's own backoff would miss."""
+    url = urlsplit(address)
+    while True:
+        try:
+            socket.create_connection((url.hostname, url.port), timeout=0.1).close()
+        except OSError:
+            time.sleep(0.02)
+        else:
+            return Client(address, security=Security(**tls))
 
 
 def first_result(client):

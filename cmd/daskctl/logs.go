@@ -10,7 +10,7 @@ func logsCommand() *cobra.Command {
 	var query backend.LogQuery
 	command := &cobra.Command{
 		Use:   "logs ID",
-		Short: "Print the head's log for a cluster, or the replicas' for a pool; it works with the head dead",
+		Short: "Print the head's log for a cluster, or the replicas' for a pool",
 		Args:  arguments(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			id, cluster, err := find(command.Context(), args[0])

@@ -23,7 +23,7 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 func main() {
 	root := &cobra.Command{
 		Use: "daskctl", Short: "Connect to, inspect and scale Dask clusters that Terraform manages",
-		Long:    "Each command takes the id of a dask_cluster or dask_worker_pool, as terraform output -raw prints it.",
+		Long:    "All commands but image take the id of a dask_cluster or dask_worker_pool, as terraform output -raw prints it.",
 		Version: version.Version, SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(runCommand(), connectCommand(), statusCommand(), logsCommand(), scaleCommand(), imageCommand())

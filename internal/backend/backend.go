@@ -55,7 +55,7 @@ type Site interface {
 	// DialHead connects to the control API.
 	DialHead(ctx context.Context, cluster string) (net.Conn, error)
 
-	// Logs copies logs to w. It works with the head dead.
+	// Logs copies logs to w. It needs no head.
 	Logs(ctx context.Context, id spec.ID, query LogQuery, w io.Writer) error
 	// Sweep ends a pool's replicas without the head's help.
 	Sweep(ctx context.Context, cluster, pool string) error

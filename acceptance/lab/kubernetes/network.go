@@ -65,7 +65,7 @@ func prepareNetwork(ctx context.Context) error {
 	return errors.Join(
 		sandbox.WriteFiles(map[string]string{
 			cniConfigDir + "/lab.conflist": cniConfig,
-			"/etc/resolv.conf":             "search cluster.local\nnameserver " + sandbox.NodeAddress + "\n",
+			"/etc/resolv.conf":             "search svc.cluster.local cluster.local\nnameserver " + sandbox.NodeAddress + "\n",
 		}),
 		// With no route, a ClusterIP would be unreachable before kube-proxy's rules saw it.
 		sandbox.IP(ctx, "route add "+serviceRange+" dev "+sandbox.NodeLink),

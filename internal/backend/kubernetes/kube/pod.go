@@ -40,7 +40,9 @@ const userID = 1000
 // Container runs daskd under Pod Security's restricted level. It has a memory
 // limit but none on CPU, which would only slow tasks while the node has time to spare.
 func Container(name, image string, cores float64, memory int64, args ...string) corev1.Container {
-	bytes := *resource.NewQuantity(memory, resource.BinarySI)
+	// The kernel rounds a limit down to whole pages, and Dask would take that for the worker's.
+	const mebibyte = 1 << 20
+	bytes := *resource.NewQuantity((memory+mebibyte-1)/mebibyte*mebibyte, resource.BinarySI)
 	return corev1.Container{
 		Name: name, Image: image, Command: append([]string{Daskd}, args...),
 		Env: []corev1.EnvVar{{Name: PodIPVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}}},
