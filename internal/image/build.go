@@ -64,7 +64,7 @@ func Build(base *Base, daskd Daskd) (*Image, error) {
 		}
 		image, err := addBinary(from.image, binary, daskd.Version)
 		if err != nil {
-			return nil, fmt.Errorf("%s for %s %w", base.Ref, from.platform, explain(base.Ref.Context(), err))
+			return nil, fmt.Errorf("%s for %s: %w", base.Ref, from.platform, explain(base.Ref.Context(), err))
 		}
 		entry := v1.Descriptor{Platform: &from.platform}
 		if from.digest != (v1.Hash{}) {
@@ -79,7 +79,7 @@ func Build(base *Base, daskd Daskd) (*Image, error) {
 func addBinary(base v1.Image, binary []byte, version string) (v1.Image, error) {
 	below, err := base.Layers()
 	if err != nil {
-		return nil, fmt.Errorf("has layers that cannot be listed: %w", err)
+		return nil, err
 	}
 	layer, err := daskdLayer(binary, below)
 	if err != nil {

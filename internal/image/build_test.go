@@ -69,6 +69,9 @@ func TestEachPlatformOfTheBaseGetsItsOwnBinary(t *testing.T) {
 			if err := validate.Index(index); err != nil {
 				t.Error(err)
 			}
+			if raw := must(index.RawManifest()); bytes.Contains(raw, []byte("artifactType")) {
+				t.Errorf("the index names an artifact: %s", raw)
+			}
 			images := imagetest.Platforms(index)
 			if got := slices.Sorted(maps.Keys(images)); !slices.Equal(got, test.want) {
 				t.Errorf("got %v, want %v", got, test.want)
@@ -184,7 +187,7 @@ func TestTheLayerLeavesTheFoldersOfTheBaseAsTheyAre(t *testing.T) {
 			registry := imagetest.NewRegistry(t)
 			ref, err := publish(t, registry, imagetest.Image("linux/amd64", layers...))
 			if test.refusal != "" {
-				wantError(t, err, "for linux/amd64 cannot be a base: "+test.refusal)
+				wantError(t, err, "for linux/amd64: cannot be a base: "+test.refusal)
 				return
 			}
 			built := must(imagetest.Platforms(registry.Index(must(ref, err)))["linux/amd64"].Layers())

@@ -98,6 +98,15 @@ type extended struct {
 
 func (e extended) Layers() ([]v1.Layer, error) { return e.layers, nil }
 
+// Descriptor leaves out the artifactType that the library would add, which Docker's own indexes do not have.
+func (e extended) Descriptor() (*v1.Descriptor, error) {
+	entry, err := partial.Descriptor(e.Image)
+	if err != nil {
+		return nil, err
+	}
+	return &v1.Descriptor{MediaType: entry.MediaType, Size: entry.Size, Digest: entry.Digest}, nil
+}
+
 // imageParts implements partial.CompressedImageCore.
 type imageParts struct {
 	config, manifest []byte

@@ -105,7 +105,7 @@ func listingOf(layer v1.Layer) (listing, error) {
 	}
 	entries, err := list(layer)
 	if err != nil {
-		return nil, fmt.Errorf("has a layer, %s, that cannot be read: %w", digest, err)
+		return nil, fmt.Errorf("reading layer %s: %w", digest, err)
 	}
 	listings.Store(digest, entries)
 	return entries, nil

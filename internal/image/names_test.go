@@ -8,13 +8,13 @@ import (
 func TestBasesAsPeopleTypeThem(t *testing.T) {
 	digest := "sha256:" + strings.Repeat("ab", 32)
 	for text, want := range map[string]string{
-		" https://GHCR.io/Dask/dask:RC1/\n":              "ghcr.io/dask/dask:RC1",
+		"https://GHCR.io/Dask/dask:RC1/":                 "ghcr.io/dask/dask:RC1",
 		"docker://python":                                "index.docker.io/library/python:latest",
 		"python:3.13":                                    "index.docker.io/library/python:3.13",
 		"http://localhost:5000/dask":                     "localhost:5000/dask:latest",
 		"ghcr.io/dask/dask:1@" + strings.ToUpper(digest): "ghcr.io/dask/dask@" + digest,
 	} {
-		if got, err := ParseBase(text); err != nil || got.Name() != want {
+		if got, err := ParseBase(" " + text + "\n"); err != nil || got.Name() != want {
 			t.Errorf("%q: got %v, %v; want %s", text, got, err, want)
 		}
 	}
@@ -34,11 +34,11 @@ func TestBasesAsPeopleTypeThem(t *testing.T) {
 
 func TestRepositoriesAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]string{
-		"https://Europe-docker.pkg.dev/My-Project/data/dask/ ": "europe-docker.pkg.dev/my-project/data/dask",
+		"https://Europe-docker.pkg.dev/My-Project/data/dask/": "europe-docker.pkg.dev/my-project/data/dask",
 		"me/dask":             "index.docker.io/me/dask",
 		"localhost:5000/dask": "localhost:5000/dask",
 	} {
-		if got, err := ParseRepository(text); err != nil || got.Name() != want {
+		if got, err := ParseRepository(text + " "); err != nil || got.Name() != want {
 			t.Errorf("%q: got %v, %v; want %s", text, got, err, want)
 		}
 	}
