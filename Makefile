@@ -6,7 +6,9 @@ TESTFLAGS ?=
 VERSION := $(shell sed -n 's/^const Version = "\(.*\)"/\1/p' internal/version/version.go)
 PLATFORM := $(shell go env GOOS)_$(shell go env GOARCH)
 PACKAGE := terraform.local/daskform/dask/$(VERSION)/$(PLATFORM)
-BUILD := CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
+BUILD := CGO_ENABLED=0 go build -ldflags='-s -w'
+# With the same flags everywhere, building, linting and the docs compile each package once.
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
 
 # Everything that these targets install goes here.
 TOOLS := .tools
@@ -46,7 +48,8 @@ demo: build $(TOOLS)/venv.done
 # The acceptance tests mostly wait, so more of them run at once than there are cores.
 GO_TEST := go test -race -count=1 -timeout=40m -p=1 -parallel=4
 # The lab has no way out, so all that it needs is fetched first.
-IN_KUBERNETES = go mod download && $(LAB_ENV) LAB_BACKEND=kubernetes go run ./acceptance/lab kubernetes --
+IN_KUBERNETES = go mod download && $(BUILD) -o $(TOOLS)/bin/lab ./acceptance/lab && \
+	$(LAB_ENV) LAB_BACKEND=kubernetes $(TOOLS)/bin/lab kubernetes --
 # Each lab runs the tests particular to its backend, and these.
 CORE := ApplyReturns|FirstTaskStarts|ScaleDownFinishes|HeadIsKilled|DeadHeadIsRepaired|EveryListener
 LAB_TESTS := Kubernetes|GKE|$(CORE)
@@ -64,18 +67,18 @@ bench: $(TOOLS)/venv.done $(TOOLS)/operator.done
 	$(IN_KUBERNETES) env LAB_OPERATOR="$(CURDIR)/$(TOOLS)/operator" $(GO_BENCH)
 
 lint: $(TOOLS)/lint.done
-	$(TOOLS)/bin/golangci-lint run
+	CGO_ENABLED=0 $(TOOLS)/bin/golangci-lint run
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
 	"$(call terraform,1.12)" fmt -check -diff -recursive examples
-	GOOS=darwin go vet ./...
-	GOOS=windows go vet . ./cmd/daskctl
+	GOOS=darwin go vet ./internal/backend/local ./runtime/...
+	GOOS=windows go vet ./internal/backend/local
 
 DOCS_DIR := docs
 docs: $(TOOLS)/venv.done
 	PATH="$$(dirname "$(call terraform,1.12)"):$$PATH" \
-		go run $(TFPLUGINDOCS) generate --provider-name dask --rendered-website-dir $(DOCS_DIR) >/dev/null
+		CGO_ENABLED=0 go run $(TFPLUGINDOCS) generate --provider-name dask --rendered-website-dir $(DOCS_DIR) >/dev/null
 
 check-docs:
 	$(MAKE) docs DOCS_DIR=$(TOOLS)/docs
@@ -104,5 +107,5 @@ $(TOOLS)/operator.done: requirements.txt
 
 $(TOOLS)/lint.done: $(TOOLS)/venv.done Makefile
 	$(VENV)/python -m pip install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
-	GOBIN="$(CURDIR)/$(TOOLS)/bin" go install $(GOLANGCI_LINT)
+	CGO_ENABLED=0 GOBIN="$(CURDIR)/$(TOOLS)/bin" go install $(GOLANGCI_LINT)
 	touch $@

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
+	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend/gke/gketest"
@@ -76,10 +77,12 @@ func TestGKEEndpointsAndAutopilot(t *testing.T) {
 		through(gketest.Private).plansNothing().then(func() { equal(t, "the private endpoint was used", google.Requests(gketest.Private) > 0, true) }),
 		through(gketest.Public).after(func() { google.SetReachable(gketest.Public, false) }).fails("authorized networks"),
 		through(gketest.DNS, pool("cpu", `gke = { machine_type = "n2-standard-4" }`)).fails("Autopilot"),
-		through(gketest.DNS, pool("cpu", "replicas = 1\nwait_for_ready = false\ngke = { spot = true }")).plans("dask_worker_pool.cpu", "Create").then(func() {
+		through(gketest.DNS, pool("cpu", "replicas = 1\nwait_for_ready = false\ngpus = 1\ngke = { spot = true, accelerator = \"nvidia-l4\" }\n"+
+			onPods(`tolerations = [{ key = "k", operator = "Exists" }], volumes = [{ mount_path = "/x", read_only = true }]`))).plans("dask_worker_pool.cpu", "Create").then(func() {
 			l.eventually("the pod exists", func() bool { return b.kubectl("get", "pods", part(clusterName, kube.Replica), "--output=name") != "" })
-			equal(t, "its node selector", b.podField(kube.Replica, ".spec.nodeSelector"), `{"cloud.google.com/gke-spot":"true"}`)
+			equal(t, "its node selector", b.podField(kube.Replica, ".spec.nodeSelector"), `{"cloud.google.com/gke-accelerator":"nvidia-l4","cloud.google.com/gke-spot":"true"}`)
 		}),
+		&step{TestStep: resource.TestStep{ResourceName: "dask_worker_pool.cpu", ImportState: true, ImportStateVerify: true}},
 	)
 }
 

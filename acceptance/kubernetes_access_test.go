@@ -41,8 +41,8 @@ counter = c.submit(Counter, actor=True).result()
 func TestKubernetesApplyWaitsForAnOutsideAddressAndWorkersKeepTheInnerOne(t *testing.T) {
 	l, b := kubernetesLab(t)
 	node := os.Getenv("LAB_NODE_ADDRESS")
-	// An unused address on the node's own subnet, to which kube-proxy then answers.
-	balancer := node[:strings.LastIndex(node, ".")] + ".77"
+	// kube-proxy answers for an unused address on the node's own subnet.
+	subnet := node[:strings.LastIndex(node, ".")]
 	exposed := func(settings string) *step {
 		return l.step(cluster(onHead(settings)), pool("cpu", "replicas = 1"), allDataSources("cpu"))
 	}
@@ -57,19 +57,27 @@ func TestKubernetesApplyWaitsForAnOutsideAddressAndWorkersKeepTheInnerOne(t *tes
 	service := func(path string) string {
 		return b.kubectl("get", "service", "dask-lab-external", "--output=jsonpath={"+path+"}")
 	}
+	// assignLate is the cloud's part.
+	assignLate := func(kind, ip string) func() {
+		return func() {
+			go func() {
+				l.eventually("the head runs behind its Service", func() bool {
+					return strings.Contains(l.logs(), "head: started") && b.kubectl("get", "services", "--selector=dask.terraform.local/expose="+kind, "--output=name") != ""
+				})
+				time.Sleep(3 * time.Second)
+				b.kubectl("patch", "service", "dask-lab-external", "--subresource=status", `--patch={"status": {"loadBalancer": {"ingress": [{"ip": "`+ip+`"}]}}}`)
+			}()
+		}
+	}
 	var before []string
 	l.run(
-		exposed(`expose = { type = "internal_load_balancer" }`).after(func() {
-			go func() {
-				l.eventually("the head runs", func() bool { return strings.Contains(l.logs(), "head: started") })
-				time.Sleep(3 * time.Second)
-				b.kubectl("patch", "service", "dask-lab-external", "--subresource=status", `--patch={"status": {"loadBalancer": {"ingress": [{"ip": "`+balancer+`"}]}}}`)
-			}()
-		}).quietly().has("data.dask_cluster.main", "address", "tls://"+balancer+":8786").verify(connects).then(func() {
+		exposed(`expose = { type = "internal_load_balancer" }`).after(assignLate("internal_load_balancer", subnet+".77")).
+			quietly().has("data.dask_cluster.main", "address", "tls://"+subnet+".77:8786").verify(connects).then(func() {
 			before = l.workers()
 			matches(t, "the annotations", service(".metadata.annotations"), `global-access":"true".*load-balancer-type":"Internal"`)
 		}),
-		exposed(`expose = { type = "load_balancer", source_ranges = ["`+node+`/32"] }`).verify(connects).then(func() {
+		exposed(`expose = { type = "load_balancer", source_ranges = ["`+node+`/32"] }`).after(assignLate("load_balancer", subnet+".78")).
+			has("data.dask_cluster.main", "address", "tls://"+subnet+".78:8786").verify(connects).then(func() {
 			equal(t, "the annotations and ranges", service(".metadata.annotations")+service(".spec.loadBalancerSourceRanges"), `["`+node+`/32"]`)
 			equal(t, "the ports, which never include the control API's", service(".spec.ports[*].port"), "8786")
 		}),
@@ -95,6 +103,7 @@ func TestKubernetesAnAppInAnotherNamespaceMountsTheSecretAndConnects(t *testing.
 	}
 	l.run(
 		shared("[]"),
+		shared(`["mistyped"]`).fails(`forbidden.*in the namespace "mistyped"`),
 		shared(fmt.Sprintf("[%q]", apps)).then(func() {
 			first := copyOf()
 			b.apply(fmt.Sprintf(`

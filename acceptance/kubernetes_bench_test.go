@@ -39,7 +39,9 @@ func startOperator(l *lab, ours *kubernetesBackend) operator {
 	cmd := exec.CommandContext(l.t.Context(), home+"/bin/kopf", "run", "--module=dask_kubernetes.operator.controller", "--all-namespaces")
 	cmd.Stderr = log
 	check(cmd.Start())
-	l.eventually("the operator runs", func() bool { return strings.Contains(string(must(os.ReadFile(log.Name()))), "authentication has finished") })
+	l.eventually("the operator runs", func() bool {
+		return strings.Contains(string(must(os.ReadFile(log.Name()))), "authentication has finished")
+	})
 	return o
 }
 

@@ -70,6 +70,7 @@ volumes = [{ config_map = "settings", mount_path = "/settings" }, { mount_path =
 		for _, denied := range []string{"get secret/database", "list secrets", "update configmap/dask-lab.pool.cpu", "create pods --subresource=exec", "list nodes"} {
 			equal(t, "the head may "+denied, b.may("own", denied), false)
 		}
+		b.kubectl("exec", "deployment/dask-lab-head", "--container=head", "--", kube.Daskd, "alive")
 		equal(t, "the head may create pods", b.may("own", "create pods"), true)
 	}))
 }
@@ -156,6 +157,32 @@ func TestKubernetesEvictionDrainsWithinTheGracePeriod(t *testing.T) {
 		l.awaitSize("cpu", 2)
 		c.expectScatteredData()
 		equal(t, "incidents", len(l.status().Incidents), 1)
+	}))
+}
+
+func TestKubernetesPreemptionDrains(t *testing.T) {
+	l, b := kubernetesLab(t)
+	// The node has one of a thing that only the pool and a more important pod ask for.
+	thing := "lab.test/" + b.namespace
+	b.kubectl("patch", b.kubectl("get", "nodes", "--output=name"), "--subresource=status", fmt.Sprintf(`--patch={"status": {"capacity": {%q: "1"}}}`, thing))
+	b.kubectl("create", "priorityclass", b.namespace, "--value=1000")
+	l.run(l.step(cluster(noFailures), pool("cpu", "replicas = 1"), pool("gpu", "replicas = 1\ngpus = 1\n"+onPods(fmt.Sprintf("gpu_resource = %q", thing)))).then(func() {
+		c := l.client()
+		c.scatterEverywhere()
+		b.apply(fmt.Sprintf(`
+apiVersion: v1
+kind: Pod
+metadata: {name: important}
+spec:
+  priorityClassName: %s
+  terminationGracePeriodSeconds: 0
+  securityContext: {runAsNonRoot: true, runAsUser: 2000, seccompProfile: {type: RuntimeDefault}}
+  containers:
+  - {name: app, image: %q, command: [sleep, "600"], resources: {limits: {%q: 1}},
+     securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}`, b.namespace, labBaseImage, thing))
+		l.await("the replica is gone and its successor waits", func(s *spec.Status) bool { return s.Pool("gpu").Pending == 1 && len(s.Pool("gpu").Replicas) == 1 })
+		c.expectScatteredData()
+		equal(t, "incidents", l.status().Incidents, nil)
 	}))
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
@@ -22,6 +23,8 @@ func TestKubernetesBadSettingsAreRefusedAtPlan(t *testing.T) {
 		{cluster("") + pool("cpu", onPods(`pod_patch = "containers: []"`)), `Invalid kubernetes.pod_patch.*unknown field "containers"`},
 		{cluster("") + pool("cpu", onPods(`labels = { team = "two words" }`)), "Invalid kubernetes.labels"},
 		{cluster("") + pool("cpu", onPods(`tolerations = [{ effect = "NO_SCHEDULE" }]`)), `use "NoSchedule"`},
+		{cluster(onHead(`client_namespaces = ["Two Words"]`)), "Invalid kubernetes.client_namespaces"},
+		{cluster(onHead(`volumes = [{ mount_path = "/var/lib/daskd/" }]`)), "set temporary-directory in config"},
 		{cluster("") + pool("cpu", "gke = { spot = true }"), "Invalid gke.*does not apply to the kubernetes backend"},
 	} {
 		s := l.step(tc.config).fails(tc.message)
@@ -70,6 +73,7 @@ spec:
 	l.run(
 		one(fmt.Sprintf("image = %q", labBaseImage)).fails("daskd_missing.*no such file"),
 		one(onPods(`labels = { banned = "yes" }`)).fails("launch_refused.*this team is banned"),
+		one(onPods(`service_account = "dask-lab-head"`)).fails("launch_refused.*the head's service account"),
 		one(onPods(`service_account = "nope"`)).fails(`object_missing.*serviceaccount "nope" not found`),
 		one(fmt.Sprintf("image = %q", labRegistry+"/nope:1")).fails("image_pull_failed.*nope:1"),
 		one(onPods(`env_from_secrets = ["nope"]`)).fails(`object_missing.*secret "nope" not found`),
@@ -123,6 +127,67 @@ func TestKubernetesDeletedObjectsHealOrPlanARepair(t *testing.T) {
 				return b.kubectl("get", "configmaps", part(clusterName, kube.Record), "--output=name") == ""
 			})
 		}).plans("dask_cluster.main", "Create").has("data.dask_cluster.main", "workers", "1"),
+	)
+}
+
+func TestKubernetesAWorkingHeadIsKeptIfItsSuccessorWouldBeRefused(t *testing.T) {
+	l, _ := kubernetesLab(t)
+	workers := pool("cpu", "replicas = 1")
+	var before []string
+	l.run(
+		l.step(cluster(""), workers).then(func() { before = l.workers() }),
+		l.step(cluster(onHead(`pod_patch = "spec: {containers: [{name: worker}]}"`)), workers).fails("nothing was changed"),
+		l.step(cluster(onHead(`pod_patch = "spec: {automountServiceAccountToken: true}"`)), workers).fails("could then read the CA's key"),
+		l.step(cluster(""), workers).plansNothing().then(func() { equal(t, "the workers", l.workers(), before) }),
+	)
+}
+
+func TestKubernetesTwoHeadsNeverTakeTurns(t *testing.T) {
+	l, b := kubernetesLab(t)
+	config := []string{cluster(""), pool("cpu", "replicas = 1")}
+	holder := func() string {
+		return b.kubectl("get", "configmap", "dask-lab-anchor", "--output=jsonpath={.data.head}")
+	}
+	l.run(
+		l.step(config...),
+		l.step(config...).after(func() {
+			first := holder()
+			time.Sleep(time.Second) // pods' ages count in whole seconds
+			b.kubectl("scale", "deployment", "dask-lab-head", "--replicas=2")
+			l.eventually("the older head has ended and started again", func() bool {
+				return b.kubectl("get", "pod", first, `--output=jsonpath={.status.containerStatuses[?(@.name=="head")].restartCount}`) == "1"
+			})
+			time.Sleep(3 * time.Second)
+			equal(t, "the older head took the lease back", holder() == first, false)
+			b.kubectl("delete", "deployment", "dask-lab-head", "--cascade=orphan")
+		}).plans("dask_cluster.main", "Update").then(func() {
+			equal(t, "the head's pods", b.kubectl("get", "pods", part(clusterName, kube.Head), "--output=jsonpath={.items[*].metadata.name}"), holder())
+			equal(t, "replicas", len(b.Replicas(clusterName)), 1)
+		}),
+	)
+}
+
+func TestKubernetesASchedulerKilledForMemoryComesBackAndSaysSo(t *testing.T) {
+	l, _ := kubernetesLab(t)
+	l.run(l.step(cluster(""), pool("cpu", "replicas = 1")).then(func() {
+		l.client().raises(`c.run_on_scheduler(lambda: len(b"x" * 10**9))`, "CommClosedError")
+		l.awaitIncident("head_restarted.*OOMKilled.*Raise kubernetes.head_memory")
+		l.awaitSize("cpu", 1)
+	}))
+}
+
+func TestKubernetesAReplicaWhoseSecretIsOverQuotaSaysSoAndStaysCancelled(t *testing.T) {
+	l, b := kubernetesLab(t)
+	b.kubectl("create", "quota", "few", "--hard=secrets=3")
+	l.run(
+		l.step(cluster(""), pool("cpu", "replicas = 1\nwait_for_ready = false")).then(func() {
+			matches(t, "the problem", l.awaitProblem(spec.ReplicasPending), "exceeded quota: few.*secrets")
+		}),
+		l.step(cluster(""), pool("cpu", "replicas = 0")).then(func() {
+			time.Sleep(5 * time.Second)
+			equal(t, "drains", len(l.decisions("cpu", "drain")), 1)
+			l.eventually("its pod is gone", func() bool { return b.kubectl("get", "pods", part(clusterName, kube.Replica), "--output=name") == "" })
+		}),
 	)
 }
 

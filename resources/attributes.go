@@ -62,7 +62,7 @@ func health(meta spec.Meta, problems []spec.Problem) types.String {
 	if failure := spec.FirstFailure(problems); failure != nil {
 		return types.StringValue(string(failure.Code))
 	}
-	if meta.Deleting || !meta.CreatingUntil.IsZero() {
+	if meta.Deleting || !meta.CreateBeat.IsZero() {
 		return types.StringValue(unfinished)
 	}
 	return types.StringValue(healthy)

@@ -125,7 +125,8 @@ func (*cluster) ValidateConfig(ctx context.Context, req resource.ValidateConfigR
 	var config clusterModel
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); !resp.Diagnostics.HasError() {
 		wanted := config.spec()
-		reportFaults(req.Config, append(wanted.Validate(), kube.CheckPod(wanted.OnKubernetes().Pod)...), &resp.Diagnostics)
+		settings := wanted.OnKubernetes()
+		reportFaults(req.Config, append(wanted.Validate(), kube.CheckPod(settings.Pod, settings.ClientNamespaces...)...), &resp.Diagnostics)
 	}
 }
 

@@ -3,7 +3,10 @@ package resources
 import (
 	"maps"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/float64validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
@@ -61,7 +64,10 @@ func clusterKubernetesAttribute() schema.Attribute {
 		MarkdownDescription: "Settings on Kubernetes and GKE. Those of a pod are the head's, unless they say that pools get them too.", Optional: true,
 		Attributes: podAttributes("The containers are `head` and `scheduler`.", restarts,
 			" Pools get them too. A change restarts the head and rolls the replicas.", attributes{
-				"head_cores":  schema.Float64Attribute{MarkdownDescription: "The cores that the scheduler asks for. Default `0.5`." + restarts, Optional: true},
+				"head_cores": schema.Float64Attribute{
+					MarkdownDescription: "The cores that the scheduler asks for. Default `0.5`." + restarts, Optional: true,
+					Validators: []validator.Float64{float64validator.AtLeast(0.001)},
+				},
 				"head_memory": optionalText("The scheduler's memory limit. Default `2GiB`." + restarts),
 				"service_account": optionalText("An existing ServiceAccount for the head, which the provider binds to the head's Role. " +
 					"The default is `dask-NAME-head`, which it makes." + restarts),
@@ -99,7 +105,10 @@ func poolGKEAttribute() schema.Attribute {
 			"spot":         schema.BoolAttribute{MarkdownDescription: "Run on spot nodes. Default `false`." + rolls, Optional: true},
 			"accelerator":  optionalText("The type of the pool's `gpus`, such as `nvidia-l4`." + rolls),
 			"machine_type": optionalText("Gives the pool a tainted node pool of its own, which scales from zero and goes with the pool." + newNodes),
-			"max_nodes":    schema.Int64Attribute{MarkdownDescription: "The most nodes in all zones together. Default `10`." + live, Optional: true},
+			"max_nodes": schema.Int64Attribute{
+				MarkdownDescription: "The most nodes in all zones together. Default `10`." + live, Optional: true,
+				Validators: []validator.Int64{int64validator.AtLeast(1)},
+			},
 			"accelerator_count": schema.Int64Attribute{
 				MarkdownDescription: "The GPUs of each node. The default is `gpus`." + newNodes, Optional: true,
 			},

@@ -24,13 +24,14 @@ func runKubernetesHead(ctx context.Context, cluster string) error {
 		return errors.Join(err, inside.RecordFailure(err))
 	}
 	logger := newLogger("head")
+	var lastEnd *spec.Problem
 	for {
 		err := head.Run(ctx, head.Config{
 			Store: seat.Store(), Seat: seat, Launcher: launcher,
-			StartScheduler: python.RemoteScheduler(inside.AcceptScheduler, kube.ScratchDir), Logger: logger,
+			StartScheduler: python.RemoteScheduler(inside.AcceptScheduler, kube.ScratchDir), Logger: logger, LastEnd: lastEnd,
 		})
 		_, cannotStart := errors.AsType[head.StartError](err)
-		_, schedulerEnded := errors.AsType[spec.Problem](err)
+		problem, schedulerEnded := errors.AsType[spec.Problem](err)
 		switch {
 		case cannotStart:
 			return errors.Join(err, inside.RecordFailure(err))
@@ -39,6 +40,7 @@ func runKubernetesHead(ctx context.Context, cluster string) error {
 		case !schedulerEnded:
 			return err
 		}
+		lastEnd = &problem
 		// The kubelet would make each restart of the container wait longer than the last.
 		logger.Warn("starting again", "cause", err)
 	}

@@ -73,6 +73,8 @@ type Prober interface {
 // Outfitter is a Site on which specs need objects of their own beside the
 // head and the replicas, such as Services and node pools.
 type Outfitter interface {
+	// CheckHead returns the backend's refusal of a head with this spec, without starting one.
+	CheckHead(ctx context.Context, cluster *spec.Cluster) error
 	// Outfit and OutfitPool make them as a spec says. They change nothing that is right.
 	Outfit(ctx context.Context, cluster *spec.Cluster) error
 	OutfitPool(ctx context.Context, cluster string, pool *spec.Pool) error
@@ -177,7 +179,7 @@ type Replica struct {
 	Revision  string
 	Processes int
 	Phase     spec.Phase
-	// Reason says why it is queued, or how it ended.
+	// Reason says why it is queued or slow to start, or how it ended.
 	Reason string
 	// LogTail and Failure are set only once it has ended.
 	LogTail string

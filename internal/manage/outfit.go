@@ -22,6 +22,7 @@ func (c Cluster) outfitter() backend.Outfitter {
 
 type bare struct{}
 
+func (bare) CheckHead(context.Context, *spec.Cluster) error                { return nil }
 func (bare) Outfit(context.Context, *spec.Cluster) error                   { return nil }
 func (bare) OutfitPool(context.Context, string, *spec.Pool) error          { return nil }
 func (bare) TidyPool(context.Context, string, *spec.Pool) error            { return nil }

@@ -13,10 +13,10 @@ import (
 
 const (
 	swapAttempts = 10
-	// A create shows that it lives by renewing its lease. That tells one that
+	// A create shows that it lives by its beat. That tells one that
 	// was cut short from one that is under way under the same name.
-	createLease  = 6 * time.Second
-	leaseRenewal = 2 * time.Second
+	beatPatience = 6 * time.Second
+	beatInterval = 2 * time.Second
 )
 
 // errUnchanged tells edit that there is nothing to write.
@@ -92,27 +92,28 @@ var resourceTypes = map[spec.Kind]string{
 	spec.KindCluster: "dask_cluster", spec.KindPool: "dask_worker_pool", spec.KindAutoscaler: "dask_autoscaler",
 }
 
-// claim stores a new spec, and holds its lease until release is called.
+// claim stores a new spec, and keeps its beat going until release is called.
 func (c Cluster) claim(ctx context.Context, id spec.ID, wanted spec.Spec, admit admission) (release func(), err error) {
 	errUnderWay := errors.New("another create is under way")
+	var other spec.BeatWatch
 	for {
 		err = c.edit(ctx, id, func(specs *backend.Specs) (spec.Spec, error) {
 			now := time.Now().UTC()
 			if stored := specs.Find(id); stored.Version != "" {
-				if stored.Spec == nil || stored.Spec.Metadata().CreatingUntil.IsZero() {
+				if stored.Spec == nil || stored.Spec.Metadata().CreateBeat.IsZero() {
 					return nil, inUse(id)
 				}
-				if now.Before(stored.Spec.Metadata().CreatingUntil) {
+				if !other.Lapsed(stored.Spec.Metadata().CreateBeat, time.Now(), beatPatience) {
 					return nil, errUnderWay
 				}
 			}
-			*wanted.Metadata() = spec.Meta{AppliedAt: now, CreatingUntil: now.Add(createLease)}
+			*wanted.Metadata() = spec.Meta{AppliedAt: now, CreateBeat: now}
 			return wanted, admit(specs)
 		})
 		if !errors.Is(err, errUnderWay) {
 			break
 		}
-		if sleep(ctx, leaseRenewal/10) != nil {
+		if sleep(ctx, beatInterval/10) != nil {
 			return nil, cutShort(ctx, "another create of "+id.Describe())
 		}
 	}
@@ -121,19 +122,19 @@ func (c Cluster) claim(ctx context.Context, id spec.ID, wanted spec.Spec, admit 
 	}
 
 	ctx, cancel := context.WithCancel(ctx)
-	var renewing sync.WaitGroup
-	renewing.Go(func() {
-		for sleep(ctx, leaseRenewal) == nil {
-			// A renewal that fails is tried again well before the lease ends.
-			_ = c.editMeta(ctx, id, func(m *spec.Meta) { m.CreatingUntil = time.Now().UTC().Add(createLease) })
+	var beating sync.WaitGroup
+	beating.Go(func() {
+		for sleep(ctx, beatInterval) == nil {
+			// A beat that fails is tried again before anyone gives up on it.
+			_ = c.editMeta(ctx, id, func(m *spec.Meta) { m.CreateBeat = time.Now().UTC() })
 		}
 	})
-	return func() { cancel(); renewing.Wait() }, nil
+	return func() { cancel(); beating.Wait() }, nil
 }
 
 // confirm marks a create as finished, after which the name is in use.
 func (c Cluster) confirm(ctx context.Context, id spec.ID) error {
-	return c.editMeta(ctx, id, func(m *spec.Meta) { m.CreatingUntil = time.Time{} })
+	return c.editMeta(ctx, id, func(m *spec.Meta) { m.CreateBeat = time.Time{} })
 }
 
 func inUse(id spec.ID) error {

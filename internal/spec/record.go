@@ -24,15 +24,26 @@ type Meta struct {
 	Format int `json:"format"`
 	// AppliedAt makes each apply a new record, which ends any backoff.
 	AppliedAt time.Time `json:"applied_at,omitzero"`
-	// CreatingUntil is a lease that a create renews until it finishes. Only a
-	// record whose lease ran out may be adopted by another create.
-	CreatingUntil time.Time `json:"creating_until,omitzero"`
+	// CreateBeat keeps changing until the record's create finishes. Only a
+	// record whose beat has stopped may be adopted by another create.
+	CreateBeat time.Time `json:"create_beat,omitzero"`
 	// Deleting asks the head to drain a pool ahead of its removal.
 	Deleting bool `json:"deleting,omitempty"`
 }
 
 // Metadata gives generic code the Meta of any spec.
 func (m *Meta) Metadata() *Meta { return m }
+
+// BeatWatch times a CreateBeat on the watcher's own clock, which may be far from the writer's.
+type BeatWatch struct{ beat, seen time.Time }
+
+// Lapsed reports whether a beat is set, and has stayed the same for longer than patience.
+func (w *BeatWatch) Lapsed(beat, now time.Time, patience time.Duration) bool {
+	if !beat.Equal(w.beat) {
+		w.beat, w.seen = beat, now
+	}
+	return !beat.IsZero() && now.Sub(w.seen) > patience
+}
 
 // Spec is a Cluster, Pool or Autoscaler.
 type Spec interface {

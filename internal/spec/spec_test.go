@@ -209,3 +209,21 @@ func TestTheGuideListsExactlyTheCodesThatThereAre(t *testing.T) {
 		t.Errorf("the guide lists %v, want %v", listed, want)
 	}
 }
+
+func TestABeatIsTimedOnTheWatchersClockAlone(t *testing.T) {
+	var watch BeatWatch
+	now := time.Now()
+	behind := now.Add(-time.Hour)
+	for i, step := range []struct {
+		beat    time.Time
+		elapsed time.Duration
+		lapsed  bool
+	}{
+		{behind, 0, false}, {behind.Add(time.Second), 9 * time.Second, false}, {behind.Add(time.Second), 18 * time.Second, false},
+		{behind.Add(time.Second), 20 * time.Second, true}, {time.Time{}, 21 * time.Second, false}, {time.Time{}, time.Hour, false},
+	} {
+		if got := watch.Lapsed(step.beat, now.Add(step.elapsed), 10*time.Second); got != step.lapsed {
+			t.Errorf("step %d: lapsed = %v", i, got)
+		}
+	}
+}

@@ -83,11 +83,11 @@ func (s *step) noteReadiness(p *pool, r *replica) {
 	if p.orphan || p.Unreadable || !s.reached(r.unreadySince.Add(p.StartTimeout)) {
 		return
 	}
-	s.failStart(p, r, spec.Problem{
-		Code: spec.StartTimedOut,
-		Message: fmt.Sprintf("replica %s had %d of its %s registered after %s",
-			r.Name, len(r.workers), spec.Count(r.Processes, "worker"), p.StartTimeout),
-	})
+	message := fmt.Sprintf("replica %s had %d of its %s registered after %s", r.Name, len(r.workers), spec.Count(r.Processes, "worker"), p.StartTimeout)
+	if r.Reason != "" {
+		message += "; the backend says: " + r.Reason
+	}
+	s.failStart(p, r, spec.Problem{Code: spec.StartTimedOut, Message: message})
 	s.leave(p, r, evicted, "it was not ready within start_timeout")
 }
 

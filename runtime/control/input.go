@@ -58,7 +58,7 @@ type Replica struct {
 	Revision  string
 	Processes int
 	Phase     spec.Phase
-	// Reason says why it is queued, or how it ended.
+	// Reason says why it is queued or slow to start, or how it ended.
 	Reason  string
 	LogTail string
 

@@ -97,6 +97,7 @@ func (s *step) explain(p *pool) {
 	}
 	crashing := first(func(r *replica) bool { return r.Failure != nil })
 	queued := first(func(r *replica) bool { return r.Phase == spec.Queued && r.Reason != "" })
+	heldUp := first(func(r *replica) bool { return !r.ready() && r.Reason != "" })
 
 	severity, problem := spec.Waiting, spec.Problem{}
 	switch {
@@ -125,6 +126,8 @@ func (s *step) explain(p *pool) {
 		if len(old) == 1 && old[0].inUse && s.refuge.workers <= len(old[0].workers) {
 			problem.Message += fmt.Sprintf("; outdated replica %s keeps its place until its work and data are released", old[0].Name)
 		}
+	case heldUp != nil:
+		problem = spec.Problem{Code: spec.ReplicasStarting, Replica: heldUp.Name, Message: short + "; the backend says: " + heldUp.Reason}
 	default:
 		problem = spec.Problem{Code: spec.ReplicasStarting, Message: short + "; more are on their way"}
 	}

@@ -28,7 +28,7 @@ const (
 	// pollInterval catches edits that came with no nudge, and renews certificates.
 	pollInterval = time.Second
 	// abandonAfter is how long a cluster that no Terraform state knows of waits to be adopted.
-	abandonAfter = 15 * time.Second
+	abandonAfter = 20 * time.Second
 	// schedulerStartTimeout allows for importing Dask from a slow shared disk.
 	schedulerStartTimeout = 10 * time.Minute
 )
@@ -49,6 +49,8 @@ type Config struct {
 	Launcher       backend.Launcher
 	StartScheduler engine.StartScheduler
 	Logger         hclog.Logger
+	// LastEnd is why the scheduler before this one ended, if that is known.
+	LastEnd *spec.Problem
 }
 
 // head belongs to the goroutine of Run. The API reaches it only through
@@ -65,6 +67,7 @@ type head struct {
 	listed     []backend.Replica
 	sent       sent
 	history    history
+	creating   spec.BeatWatch
 	// outdated is a problem that lasts as long as this head.
 	outdated []spec.Problem
 	// outages are the backend calls that fail at present, by what they are for.
@@ -203,7 +206,7 @@ func (h *head) poll(ctx context.Context, reread bool) error {
 		}
 		return errors.New("the cluster's lease is lost")
 	}
-	if until := h.specs.cluster.CreatingUntil; !until.IsZero() && time.Since(until) > abandonAfter && len(h.specs.pools) == 0 {
+	if h.creating.Lapsed(h.specs.cluster.CreateBeat, time.Now(), abandonAfter) && len(h.specs.pools) == 0 && len(h.outages) == 0 {
 		return fmt.Errorf("%w: its create was cut short, and no other came", ErrAbandoned)
 	}
 	h.attempt("renewing certificates", h.keys.renew(ctx, h.scheduler, h.specs.cluster.CertificateLifetime.Value(), reread))

@@ -20,6 +20,12 @@ func (h *head) noteUnplannedRestart() {
 	incident := spec.Problem{
 		Code: spec.HeadRestarted, Since: time.Now(), Message: "the head or its scheduler ended and was started again, without the tasks and data that it had",
 	}
+	if h.LastEnd != nil {
+		incident.Message += ": " + h.LastEnd.Message
+		if incident.LogTail = h.LastEnd.LogTail; h.LastEnd.Code == spec.OutOfMemory {
+			incident.Mend = "Raise kubernetes.head_memory, and submit the work again."
+		}
+	}
 	h.history.record(control.Output{Incidents: []spec.Problem{incident.Rated(spec.Warning)}}, h.Logger)
 }
 

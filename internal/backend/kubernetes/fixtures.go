@@ -21,6 +21,9 @@ const (
 	connectPart  = "connect"
 )
 
+// exposeLabel holds the type of the external Service.
+const exposeLabel = kube.Prefix + "expose"
+
 // fixture is an object that a cluster's spec calls for, apart from its head and records.
 type fixture struct {
 	kind      kube.Kind
@@ -35,9 +38,7 @@ func (c connected) fixtures(cluster *spec.Cluster, anchor metav1.Object) []fixtu
 	worker := &corev1.ServiceAccount{TypeMeta: kube.ServiceAccounts.TypeMeta(), ObjectMeta: meta(kube.Worker)}
 	worker.Annotations = settings.ServiceAccountAnnotations
 
-	// Replicas must find a head that is still starting, and the kubelet takes seconds to call it ready.
 	inner := c.service(meta(kube.Head), cluster)
-	inner.Spec.PublishNotReadyAddresses = true
 	inner.Spec.Ports = append(inner.Spec.Ports, servicePort(controlPortName, kube.ControlPort))
 
 	fixtures := []fixture{
@@ -112,7 +113,7 @@ var privateRanges = []string{"10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "19
 
 // expose opens the scheduler alone. The control API stays inside.
 func expose(service *corev1.Service, settings *spec.Expose) *corev1.Service {
-	service.Annotations = settings.Annotations
+	service.Annotations, service.Labels[exposeLabel] = settings.Annotations, settings.Type
 	service.Spec.Type, service.Spec.LoadBalancerSourceRanges = corev1.ServiceTypeLoadBalancer, settings.SourceRanges
 	switch settings.Type {
 	case spec.NodePort:

@@ -1,6 +1,8 @@
 package kubernetes
 
 import (
+	"errors"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -16,7 +18,8 @@ const (
 	controlMemory = 256 << 20
 	tokenDir      = "/var/run/secrets/kubernetes.io/serviceaccount"
 	// startSeconds allows for importing Dask from a slow disk.
-	startSeconds = 600
+	startSeconds    = 600
+	deadNodeSeconds = 60
 )
 
 // spotLabels mark the nodes that GKE, EKS, Karpenter and AKS may take back.
@@ -67,7 +70,17 @@ func (c connected) headTemplate(cluster *spec.Cluster, start string) (*corev1.Po
 	link.ReadOnly = true
 	scheduler.VolumeMounts = []corev1.VolumeMount{link}
 	kube.Furnish(pod, scheduler, settings.Pod)
-	return kube.Patch(pod, settings.Patch)
+	// The default, five minutes, is all the time that replicas wait for a head.
+	for _, taint := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
+		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{
+			Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(deadNodeSeconds)),
+		})
+	}
+	pod, err := kube.Patch(pod, settings.Patch)
+	if err == nil && (pod.Spec.AutomountServiceAccountToken == nil || *pod.Spec.AutomountServiceAccountToken || pod.Spec.ShareProcessNamespace != nil) {
+		return nil, errors.New("pod_patch must leave the head's automountServiceAccountToken and shareProcessNamespace alone: any client could then read the CA's key")
+	}
+	return pod, err
 }
 
 func offSpotNodes() *corev1.Affinity {

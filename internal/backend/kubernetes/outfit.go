@@ -5,14 +5,12 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
-	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/cloud"
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
@@ -20,17 +18,6 @@ import (
 // clientNamespacesKey lists, in the anchor, the other namespaces that may hold
 // objects of ours. An owner cannot reach across namespaces, so this is how they are found again.
 const clientNamespacesKey = "client-namespaces"
-
-// each calls do for all items at once: over a long link, the round trips are the whole cost.
-func each[T any](items []T, do func(int, T) error) error {
-	errs := make([]error, len(items))
-	var calls sync.WaitGroup
-	for i, item := range items {
-		calls.Go(func() { errs[i] = do(i, item) })
-	}
-	calls.Wait()
-	return errors.Join(errs...)
-}
 
 func (s *site) Outfit(ctx context.Context, cluster *spec.Cluster) error {
 	c, err := s.connect(ctx, cluster.Name)
@@ -88,7 +75,12 @@ func (c connected) install(ctx context.Context, f fixture) error {
 	if err == nil {
 		err = c.CheckOwned(f.kind, present)
 	}
-	if err == nil && f.kind == kube.Services && difference(f.object, present) != "" {
+	switch {
+	case err != nil || f.kind != kube.Services:
+	case present.GetLabels()[exposeLabel] != f.object.GetLabels()[exposeLabel]:
+		// Changed in place, it would keep its old address for a while, and might be public in between.
+		err = c.awaitGone(ctx, c.Selector(f.object.GetLabels()[kube.PartLabel]), true, kube.Services)
+	case difference(f.object, present) != "":
 		// Apply would keep a port or a selector that someone else added.
 		err = c.replaceServiceSpec(ctx, f)
 	}
@@ -105,6 +97,7 @@ func (c connected) replaceServiceSpec(ctx context.Context, f fixture) error {
 	}
 	service.Spec.Type, service.Spec.Ports, service.Spec.Selector = wanted.Type, wanted.Ports, wanted.Selector
 	service.Spec.LoadBalancerSourceRanges = wanted.LoadBalancerSourceRanges
+	service.Annotations = kube.Merge(service.Annotations, f.object.GetAnnotations())
 	return c.Update(ctx, kube.Services, service)
 }
 
@@ -123,25 +116,11 @@ func (c connected) deleteOwned(ctx context.Context, namespace string, kind kube.
 func (c connected) leaveNamespaces(ctx context.Context, namespaces []string) error {
 	return each(namespaces, func(_ int, namespace string) error {
 		return each(c.clientFixtures(namespace, &spec.Cluster{}), func(_ int, f fixture) error {
-			return c.deleteOwned(ctx, namespace, f.kind, f.object.GetName())
+			// A namespace that was mistyped or deleted is closed to us, and must not block all else for ever.
+			if err := c.deleteOwned(ctx, namespace, f.kind, f.object.GetName()); !errors.Is(err, backend.ErrForbidden) {
+				return err
+			}
+			return nil
 		})
 	})
-}
-
-func (s *site) OutfitPool(ctx context.Context, cluster string, pool *spec.Pool) error {
-	if nodePools, able := s.host.(cloud.NodePools); able {
-		return nodePools.Ensure(ctx, s.namespace, cluster, pool)
-	}
-	return nil
-}
-
-func (s *site) TidyPool(ctx context.Context, cluster string, pool *spec.Pool) error {
-	return s.removeNodePools(ctx, cluster, pool.Name, pool.NodePool(s.namespace, cluster))
-}
-
-func (s *site) removeNodePools(ctx context.Context, cluster, pool, keep string) error {
-	if nodePools, able := s.host.(cloud.NodePools); able {
-		return nodePools.Remove(ctx, spec.NodePoolPrefix(s.namespace, cluster, pool), keep)
-	}
-	return nil
 }

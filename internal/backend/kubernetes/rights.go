@@ -1,7 +1,6 @@
 package kubernetes
 
 import (
-	"cmp"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -20,16 +19,12 @@ func role(meta metav1.ObjectMeta, rules []rbacv1.PolicyRule) *rbacv1.Role {
 	return &rbacv1.Role{TypeMeta: kube.Roles.TypeMeta(), ObjectMeta: meta, Rules: rules}
 }
 
-func (c connected) headAccount(cluster *spec.Cluster) string {
-	return cmp.Or(cluster.OnKubernetes().ServiceAccount, c.ObjectName(kube.Head))
-}
-
 // bindHead gives the head the Role that has the binding's name.
 func (c connected) bindHead(meta metav1.ObjectMeta, cluster *spec.Cluster) *rbacv1.RoleBinding {
 	return &rbacv1.RoleBinding{
 		TypeMeta: kube.RoleBindings.TypeMeta(), ObjectMeta: meta,
 		RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kube.Roles.Name, Name: meta.Name},
-		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: c.Namespace, Name: c.headAccount(cluster)}},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: c.Namespace, Name: c.HeadAccount(cluster)}},
 	}
 }
 

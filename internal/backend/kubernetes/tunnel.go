@@ -49,6 +49,8 @@ func (s *site) dial(ctx context.Context, cluster, portName string) (net.Conn, er
 	}
 
 	// client-go's dialers take no context.
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
 	near, far := net.Pipe()
 	opened := make(chan error, 1)
 	go c.forward(pod.Name, port, far, opened)

@@ -17,6 +17,8 @@ import (
 // dialTimeout is short because a head's pod that is gone does not refuse connections: it drops them.
 const dialTimeout = 2 * time.Second
 
+const serviceLag = 10 * time.Second
+
 var linkSocket = filepath.Join(kube.LinkDir, "link")
 
 // PrepareScratch returns the folder for daskd's files in a container that runs
@@ -32,12 +34,13 @@ func PrepareScratch() (string, error) {
 // Replica is what a replica's pod was given.
 type Replica struct {
 	file    launchFile
-	dialled atomic.Bool
+	started time.Time
+	dials   atomic.Int64
 }
 
 // ReadReplica reads the pod's Secret.
 func ReadReplica() (*Replica, error) {
-	r := &Replica{}
+	r := &Replica{started: time.Now()}
 	data, err := os.ReadFile(filepath.Join(kube.LaunchDir, kube.SecretKey))
 	if err == nil {
 		err = json.Unmarshal(data, &r.file)
@@ -54,7 +57,8 @@ func (*Replica) Host() string { return podIP() }
 // DialHead connects to the control API.
 func (r *Replica) DialHead(ctx context.Context) (net.Conn, error) {
 	address := r.file.Head
-	if !r.dialled.Swap(true) {
+	// The Service lags behind a new head, but a pod's address may later be another's.
+	if r.dials.Add(1) == 1 || time.Since(r.started) < serviceLag && r.dials.Load()%2 == 1 {
 		address = r.file.FirstHead
 	}
 	return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)

@@ -4,16 +4,10 @@ package inside
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,18 +15,7 @@ import (
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
-	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
-
-const (
-	// holderKey names, in the anchor, the head that started last. That is the
-	// lease: a newer head takes it at once, and an older one sees that and ends.
-	holderKey = "head"
-	// staleBeat is how long the head's loop may stand still before the liveness probe fails.
-	staleBeat = 2 * time.Minute
-)
-
-var beatFile = filepath.Join(kube.LinkDir, "beat")
 
 // Head is a head's place in its namespace. It is its backend.Seat.
 type Head struct {
@@ -56,21 +39,12 @@ func TakeSeat(ctx context.Context, name string) (*Head, error) {
 	}
 	h := &Head{cluster: kube.Cluster{API: api, Name: name}}
 	h.store = &store{Store: kube.Store{Cluster: h.cluster}, changed: make(chan struct{}, 1)}
-	holder := rand.Text()
-	for err = backend.ErrConflict; errors.Is(err, backend.ErrConflict); {
-		if h.anchor, err = h.cluster.ReadAnchor(ctx); err == nil {
-			h.anchor.Data = kube.Merge(h.anchor.Data, map[string]string{holderKey: holder})
-			err = api.Update(ctx, kube.ConfigMaps, h.anchor)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("taking the cluster's lease: %w", err)
-	}
 
-	var held bool // a watch may begin with the anchor as it was before this head wrote it
+	// The watch begins before the lease is taken, so it sees this head's own write and all that follow.
+	var held bool
 	_, err = watch(ctx, api, kube.ConfigMaps, &corev1.ConfigMap{}, h.cluster.Selector(""), "", func(m *corev1.ConfigMap, deleted bool) {
-		if m.Name == h.anchor.Name {
-			ours := !deleted && m.Data[holderKey] == holder
+		if m.Name == h.cluster.ObjectName(kube.Anchor) {
+			ours := !deleted && m.Data[holderKey] == podName()
 			held = held || ours
 			h.lost.Store(held && !ours)
 		}
@@ -87,6 +61,9 @@ func TakeSeat(ctx context.Context, name string) (*Head, error) {
 			})
 		}
 	}
+	if err == nil {
+		err = h.takeLease(ctx)
+	}
 	return h, err
 }
 
@@ -101,44 +78,16 @@ func (h *Head) Addresses() backend.Addresses {
 	}
 }
 
-func podIP() string { return os.Getenv(kube.PodIPVariable) }
-
-// Announce has nothing to do: the port is fixed, and the Service finds the pod.
-func (*Head) Announce(string) error { return beat() }
-
-// Leased implements backend.Seat. The head's loop calls it each second, so it is also the sign of life.
-func (h *Head) Leased() (bool, error) { return !h.lost.Load(), beat() }
-
-func beat() error { return os.WriteFile(beatFile, nil, 0o600) }
-
-// CheckAlive is the liveness probe. A port would not do: the kernel accepts connections for a process that hangs.
-func CheckAlive() error {
-	info, err := os.Stat(beatFile)
-	if err == nil && time.Since(info.ModTime()) > staleBeat {
-		return fmt.Errorf("the head's loop has stood still since %s", info.ModTime().Format(time.RFC3339))
-	}
-	return err
-}
+func podIP() string   { return os.Getenv(kube.PodIPVariable) }
+func podName() string { return os.Getenv(kube.PodNameVariable) }
 
 // Abandon has Kubernetes remove the whole cluster.
 func (h *Head) Abandon(ctx context.Context) error {
 	return h.cluster.Delete(ctx, kube.ConfigMaps, h.anchor.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &h.anchor.UID}})
 }
 
-// RecordFailure leaves the cause of a failed start in the pod's status, where sites read it.
-func RecordFailure(cause error) error {
-	problem, ok := errors.AsType[spec.Problem](cause)
-	if right := kube.MissingRight(cause); right != nil {
-		problem = *right
-	} else if !ok {
-		problem = spec.Problem{Code: spec.HeadDead, Message: cause.Error()}
-	}
-	// The kubelet keeps 4096 bytes, and escapes make JSON longer.
-	const keptBytes = 2000
-	problem.LogTail = problem.LogTail[max(0, len(problem.LogTail)-keptBytes):]
-	data, err := json.Marshal(problem)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(corev1.TerminationMessagePathDefault, data, 0o600)
-}
+// Announce has nothing to do: the port is fixed, and the Service finds the pod.
+func (*Head) Announce(string) error { return beat() }
+
+// Leased implements backend.Seat. The head's loop calls it each second, so it is also the sign of life.
+func (h *Head) Leased() (bool, error) { return !h.lost.Load(), beat() }

@@ -36,7 +36,7 @@ type launcher struct {
 	creators chan struct{}
 
 	mu sync.Mutex
-	// requests are the replicas whose pods the watch has not shown yet.
+	// requests are the replicas until their pod and Secret exist and the watch has shown the pod.
 	requests map[string]*request
 	// forgotten pods are deleted, but a finalizer may keep them listed.
 	forgotten map[string]bool
@@ -46,7 +46,18 @@ type launcher struct {
 
 type request struct {
 	backend.Replica
-	cancel context.CancelFunc
+	cancel        context.CancelFunc
+	created, seen bool
+}
+
+// overrules is true while the request knows more than its pod, which may exist without its Secret.
+func (r *request) overrules() bool { return r != nil && r.Reason != "" }
+
+// settle drops a request once its pod speaks for it. The caller holds the mutex.
+func (l *launcher) settle(r *request) {
+	if r.created && r.seen && r.Phase != spec.Ended {
+		delete(l.requests, r.Name)
+	}
 }
 
 // Launcher adopts the pods that it finds. It lives until ctx ends.
@@ -60,7 +71,11 @@ func (h *Head) Launcher(ctx context.Context) (backend.Launcher, error) {
 	if l.pods, err = watch(ctx, c.API, kube.Pods, &corev1.Pod{}, c.Selector(kube.Replica), "", l.sawPod); err != nil {
 		return nil, err
 	}
-	l.events, err = watch(ctx, c.API, kube.Events, &corev1.Event{}, "", kube.FailedMounts, func(*corev1.Event, bool) { signal(l.changed) })
+	l.events, err = watch(ctx, c.API, kube.Events, &corev1.Event{}, "", kube.PodWarnings, func(event *corev1.Event, _ bool) {
+		if strings.HasPrefix(event.InvolvedObject.Name, c.ObjectName("")) {
+			signal(l.changed)
+		}
+	})
 	return l, err
 }
 
@@ -68,8 +83,9 @@ func (l *launcher) sawPod(pod *corev1.Pod, deleted bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	name := pod.Labels[kube.ReplicaLabel]
-	if r := l.requests[name]; r != nil && r.Phase != spec.Ended {
-		delete(l.requests, name)
+	if r := l.requests[name]; r != nil {
+		r.seen = true
+		l.settle(r)
 	}
 	if deleted {
 		delete(l.forgotten, name)
@@ -111,25 +127,14 @@ func (l *launcher) pursue(ctx context.Context, cancelled <-chan struct{}, r *req
 		l.mu.Unlock()
 		err := l.create(ctx, launch)
 		<-l.creators
-		if err == nil {
-			select {
-			case <-cancelled:
-				// If this fails, the pod is listed and the control loop cancels it again.
-				_ = l.head.cluster.DeletePod(ctx, l.podName(launch.Name))
-			default:
-			}
+		select {
+		case <-cancelled:
+			// If this fails, the pod is listed and the control loop cancels it again.
+			_ = l.head.cluster.DeletePod(ctx, l.podName(launch.Name))
 			return
+		default:
 		}
-
-		failure := refusal(err)
-		l.mu.Lock()
-		if r.Reason = err.Error(); failure != nil {
-			// The pod may exist without its Secret, so this word must win over the pod's own.
-			r.Phase, r.Failure, l.requests[r.Name] = spec.Ended, failure, r
-		}
-		l.mu.Unlock()
-		signal(l.changed)
-		if failure != nil {
+		if over := l.record(r, err); over {
 			return
 		}
 		select {
@@ -139,6 +144,22 @@ func (l *launcher) pursue(ctx context.Context, cancelled <-chan struct{}, r *req
 		case <-time.After(delay):
 		}
 	}
+}
+
+// record takes in how one try went, and says whether the request needs no other.
+func (l *launcher) record(r *request, err error) (over bool) {
+	defer signal(l.changed)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err != nil {
+		if r.Reason, r.Failure = err.Error(), refusal(err); r.Failure != nil {
+			r.Phase = spec.Ended
+		}
+	} else if r.Phase != spec.Ended {
+		r.created, r.Reason = true, ""
+		l.settle(r)
+	}
+	return r.created || r.Phase == spec.Ended
 }
 
 // refusal returns nil for an error that waiting may end.
@@ -166,7 +187,7 @@ func (l *launcher) create(ctx context.Context, launch backend.Launch) error {
 	if err != nil {
 		return spec.Problem{Code: spec.LaunchRefused, Message: err.Error()}
 	}
-	if err = c.Create(ctx, kube.Pods, pod); errors.Is(err, backend.ErrConflict) {
+	if err = c.Create(ctx, kube.Pods, pod); apierrors.IsAlreadyExists(err) {
 		err = c.Get(ctx, kube.Pods, pod.Name, pod)
 	}
 	if err != nil {
@@ -176,7 +197,7 @@ func (l *launcher) create(ctx context.Context, launch backend.Launch) error {
 	if err == nil {
 		err = c.Create(ctx, kube.Secrets, secret)
 	}
-	if errors.Is(err, backend.ErrConflict) {
+	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
 	return err
@@ -184,23 +205,32 @@ func (l *launcher) create(ctx context.Context, launch backend.Launch) error {
 
 func (l *launcher) podName(replica string) string { return l.head.cluster.ObjectName(replica) }
 
+func (l *launcher) hasPod(replica string) bool {
+	_, listed, _ := l.pods.GetByKey(l.head.cluster.Namespace + "/" + l.podName(replica))
+	return listed
+}
+
 func (l *launcher) List(context.Context) ([]backend.Replica, error) {
-	mountFailures := map[string][]string{}
+	warnings := map[string][]corev1.Event{}
 	for _, object := range l.events.List() {
 		event := object.(*corev1.Event)
-		mountFailures[event.InvolvedObject.Name] = append(mountFailures[event.InvolvedObject.Name], event.Message)
+		warnings[event.InvolvedObject.Name] = append(warnings[event.InvolvedObject.Name], *event)
 	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var replicas []backend.Replica
-	for _, r := range l.requests {
-		replicas = append(replicas, r.Replica)
-	}
+	described := map[string]bool{}
 	for _, object := range l.pods.List() {
 		pod := object.(*corev1.Pod)
-		if name := pod.Labels[kube.ReplicaLabel]; l.requests[name] == nil && !l.forgotten[name] {
-			replicas = append(replicas, describe(pod, mountFailures[pod.Name], os.Getenv(kube.PullHintVariable)))
+		if name := pod.Labels[kube.ReplicaLabel]; !l.requests[name].overrules() && !l.forgotten[name] {
+			described[name] = true
+			replicas = append(replicas, describe(pod, warnings[pod.Name], os.Getenv(kube.PullHintVariable)))
+		}
+	}
+	for _, r := range l.requests {
+		if !described[r.Name] {
+			replicas = append(replicas, r.Replica)
 		}
 	}
 	slices.SortFunc(replicas, func(a, b backend.Replica) int { return strings.Compare(a.Name, b.Name) })
@@ -225,7 +255,7 @@ func (l *launcher) Forget(ctx context.Context, names []string) error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.requests, name)
-		if _, listed, _ := l.pods.GetByKey(l.head.cluster.Namespace + "/" + l.podName(name)); listed {
+		if l.hasPod(name) {
 			l.forgotten[name] = true
 		}
 	})
@@ -248,10 +278,11 @@ func (l *launcher) deletePods(ctx context.Context, names []string, deleted func(
 }
 
 func (l *launcher) Tail(ctx context.Context, name string) string {
-	log, err := l.head.cluster.Request(http.MethodGet, kube.Pods, l.podName(name), "log").Timeout(5*time.Second).
-		Param("container", kube.Worker).Param("tailLines", strconv.Itoa(logTailLines)).Do(ctx).Raw()
-	if err != nil {
+	result := l.head.cluster.Request(http.MethodGet, kube.Pods, l.podName(name), "log").Timeout(5*time.Second).
+		Param("container", kube.Worker).Param("tailLines", strconv.Itoa(logTailLines)).Do(ctx)
+	if err := result.Error(); err != nil {
 		return "its log cannot be read: " + err.Error()
 	}
+	log, _ := result.Raw() // its error is the one above
 	return strings.TrimSpace(string(log))
 }

@@ -3,6 +3,7 @@ package inside
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net"
 	"strconv"
 	"strings"
@@ -71,7 +72,11 @@ func (l *launcher) replicaPod(launch backend.Launch) (*corev1.Pod, error) {
 	kube.Mount(pod, &worker, corev1.VolumeMount{Name: "launch", MountPath: kube.LaunchDir, ReadOnly: true},
 		corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: pod.Name}})
 	kube.Furnish(pod, worker, settings.Pod)
-	return kube.Patch(pod, settings.Patch)
+	pod, err := kube.Patch(pod, settings.Patch)
+	if err == nil && pod.Spec.ServiceAccountName == c.HeadAccount(&launch.Cluster) {
+		return nil, fmt.Errorf("the pool has the head's service account, %s, which may read the cluster's CA; give it another", pod.Spec.ServiceAccountName)
+	}
+	return pod, err
 }
 
 // launchFile is what a replica finds in its Secret.
@@ -95,7 +100,7 @@ func (l *launcher) launchSecret(launch backend.Launch, pod *corev1.Pod) (*corev1
 }
 
 // describe reads the worker container's own state, since a sidecar may keep the pod running.
-func describe(pod *corev1.Pod, mountFailures []string, pullHint string) backend.Replica {
+func describe(pod *corev1.Pod, warnings []corev1.Event, pullHint string) backend.Replica {
 	processes, _ := strconv.Atoi(pod.Labels[kube.ProcessesLabel])
 	r := backend.Replica{
 		Name: pod.Labels[kube.ReplicaLabel], Pool: pod.Labels[kube.PoolLabel], Revision: pod.Labels[kube.RevisionLabel],
@@ -108,7 +113,7 @@ func describe(pod *corev1.Pod, mountFailures []string, pullHint string) backend.
 	}
 
 	ended, disruption := kube.ContainerStatus(pod, kube.Worker).State.Terminated, disruptionOf(pod)
-	switch r.Failure = kube.Blocked(pod, mountFailures, pullHint); {
+	switch r.Failure = kube.Blocked(pod, warnings, pullHint); {
 	case r.Failure != nil:
 		r.Reason = r.Failure.Message
 	case ended != nil:
@@ -126,7 +131,7 @@ func describe(pod *corev1.Pod, mountFailures []string, pullHint string) backend.
 	case pod.Spec.NodeName == "":
 		r.Phase, r.Reason = spec.Queued, kube.Unschedulable(pod)
 	default:
-		r.Phase = spec.Running
+		r.Phase, r.Reason = spec.Running, kube.Creating(pod, warnings)
 	}
 	return r
 }

@@ -146,6 +146,11 @@ func (a API) Create(ctx context.Context, kind Kind, object metav1.Object) error 
 	return call(ctx, a.write(http.MethodPost, kind), object, object)
 }
 
+// TryCreate is Create, but stores nothing.
+func (a API) TryCreate(ctx context.Context, kind Kind, object metav1.Object) error {
+	return call(ctx, a.write(http.MethodPost, kind).Param("dryRun", metav1.DryRunAll), object, nil)
+}
+
 // Update replaces an object, if it is still at its resourceVersion.
 func (a API) Update(ctx context.Context, kind Kind, object metav1.Object) error {
 	return call(ctx, a.write(http.MethodPut, kind, object.GetName()), object, object)

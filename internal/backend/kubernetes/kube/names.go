@@ -1,12 +1,15 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
 // Prefix starts the key of each of our labels and annotations.
@@ -47,6 +50,11 @@ func (c Cluster) RecordName(key string) string { return "dask-" + c.Name + "." +
 
 // HeadHost is the name of the head's Service, for any pod of the Kubernetes cluster.
 func (c Cluster) HeadHost() string { return c.ObjectName(Head) + "." + c.Namespace + ".svc" }
+
+// HeadAccount is the ServiceAccount that has the head's Role.
+func (c Cluster) HeadAccount(cluster *spec.Cluster) string {
+	return cmp.Or(cluster.OnKubernetes().ServiceAccount, c.ObjectName(Head))
+}
 
 // Labels mark an object as a part of this cluster.
 func (c Cluster) Labels(part string) map[string]string {

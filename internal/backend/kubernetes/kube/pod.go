@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
 	"github.com/daskform/terraform-provider-dask/internal/spec"
@@ -26,6 +25,7 @@ const (
 	LaunchDir = "/etc/daskd"
 
 	PodIPVariable    = "DASKD_POD_IP"
+	PodNameVariable  = "DASKD_POD_NAME"
 	PullHintVariable = "DASKD_PULL_HINT"
 
 	SchedulerPort = 8786
@@ -45,7 +45,7 @@ func Container(name, image string, cores float64, memory int64, args ...string) 
 	bytes := *resource.NewQuantity((memory+mebibyte-1)/mebibyte*mebibyte, resource.BinarySI)
 	return corev1.Container{
 		Name: name, Image: image, Command: append([]string{Daskd}, args...),
-		Env: []corev1.EnvVar{{Name: PodIPVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}}},
+		Env: []corev1.EnvVar{fromField(PodIPVariable, "status.podIP"), fromField(PodNameVariable, "metadata.name")},
 		Resources: corev1.ResourceRequirements{
 			Requests: corev1.ResourceList{
 				corev1.ResourceCPU:    *resource.NewMilliQuantity(int64(math.Ceil(cores*1000-1e-6)), resource.DecimalSI),
@@ -59,6 +59,10 @@ func Container(name, image string, cores float64, memory int64, args ...string) 
 		// The end of the log then comes with the pod's status, at no further call.
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
+}
+
+func fromField(variable, field string) corev1.EnvVar {
+	return corev1.EnvVar{Name: variable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: field}}}
 }
 
 // Mount adds a volume to a pod, for one of its containers.
@@ -158,19 +162,4 @@ func Patch(pod *corev1.Pod, patch string) (*corev1.Pod, error) {
 		}
 	}
 	return patched, nil
-}
-
-// CheckPod lists what Kubernetes would refuse in a user's settings, as far as that can be known at plan.
-func CheckPod(settings spec.Pod) (faults []spec.Fault) {
-	for attribute, labels := range map[string]map[string]string{"labels": settings.Labels, "node_selector": settings.NodeSelector} {
-		for key, value := range labels {
-			for _, message := range append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...) {
-				faults = append(faults, spec.Fault{Attribute: "kubernetes." + attribute, Message: fmt.Sprintf("%q = %q: %s", key, value, message)})
-			}
-		}
-	}
-	if _, err := Patch(&corev1.Pod{}, settings.Patch); err != nil {
-		faults = append(faults, spec.Fault{Attribute: "kubernetes.pod_patch", Message: err.Error()})
-	}
-	return faults
 }

@@ -13,12 +13,25 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
-// FailedMounts selects the events that are the only sign of a volume whose source is missing.
-const FailedMounts = "involvedObject.kind=Pod,reason=FailedMount"
+// PodWarnings selects the events that are the only sign of trouble with a pod's volumes or network.
+const PodWarnings = "involvedObject.kind=Pod,type=Warning"
+
+// lateMounts is how often a replica's own Secret, which is made just after its
+// pod, may be missed. The kubelet's backoff makes that about 15 seconds.
+const lateMounts = 6
+
+// Creating says what holds up a pod whose containers have not started, or is "".
+func Creating(pod *corev1.Pod, warnings []corev1.Event) string {
+	if pod.Status.Phase != corev1.PodPending || len(warnings) == 0 {
+		return ""
+	}
+	last := slices.MaxFunc(warnings, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	return last.Reason + ": " + last.Message
+}
 
 // Blocked returns why a pod's containers cannot start, or nil. Kubernetes would
 // go on trying for ever. Reasons come in pairs that alternate, and both count.
-func Blocked(pod *corev1.Pod, mountFailures []string, pullHint string) *spec.Problem {
+func Blocked(pod *corev1.Pod, warnings []corev1.Event, pullHint string) *spec.Problem {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		var reason, message string
 		if waiting := status.State.Waiting; waiting != nil {
@@ -45,9 +58,11 @@ func Blocked(pod *corev1.Pod, mountFailures []string, pullHint string) *spec.Pro
 		}
 		return problem
 	}
-	for _, message := range mountFailures {
-		// A replica's own Secret is made just after its pod.
-		if pod.Status.Phase == corev1.PodPending && strings.HasSuffix(message, `" not found`) && !strings.Contains(message, `"`+pod.Name+`"`) {
+	for _, event := range warnings {
+		message := event.Message
+		missing := strings.HasSuffix(message, `" not found`) || strings.Contains(message, "references non-existent")
+		late := strings.Contains(message, `"`+pod.Name+`"`) && event.Count < lateMounts
+		if pod.Status.Phase == corev1.PodPending && event.Reason == "FailedMount" && missing && !late {
 			return &spec.Problem{Code: spec.ObjectMissing, Message: fmt.Sprintf("pod %s: FailedMount: %s", pod.Name, message)}
 		}
 	}
@@ -89,4 +104,15 @@ func MissingRight(err error) *spec.Problem {
 		return &spec.Problem{Code: spec.RightsMissing, Message: err.Error()}
 	}
 	return nil
+}
+
+// NewestLive returns the pod that is the head, of those that might be, or nil.
+func NewestLive(pods []corev1.Pod) (newest *corev1.Pod) {
+	for i, pod := range pods {
+		live := pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded
+		if live && (newest == nil || cmp.Or(pod.CreationTimestamp.Compare(newest.CreationTimestamp.Time), cmp.Compare(pod.Name, newest.Name)) > 0) {
+			newest = &pods[i]
+		}
+	}
+	return newest
 }
