@@ -49,8 +49,7 @@ func newKubernetesBackend(t testing.TB) testBackend {
 	if labRegistry == "" {
 		t.Fatal("this needs the lab: go run ./acceptance/lab kubernetes -- COMMAND")
 	}
-	b := &kubernetesBackend{t: t, shared: must(os.MkdirTemp("", "dask-shared-"))}
-	t.Cleanup(func() { check(os.RemoveAll(b.shared)) })
+	b := &kubernetesBackend{t: t, shared: t.TempDir()}
 	check(os.Chmod(b.shared, 0o777))
 	b.namespace = b.newNamespace()
 	b.apply(fmt.Sprintf(`

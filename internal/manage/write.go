@@ -143,6 +143,6 @@ func inUse(id spec.ID) error {
 		other = "A pool has at most one. Remove this one"
 	}
 	return fmt.Errorf("%s already exists. %s, or take it over with:\n  terraform import %s.NAME '%s'\n"+
-		"If this is a replacement under create_before_destroy, the two cannot share a name: use terraform untaint, or turn that off for one apply.",
+		"If this is a replacement under create_before_destroy, the two cannot share a name: use terraform untaint, or turn that off for one apply",
 		id.Describe(), other, resourceTypes[id.Kind], id)
 }

@@ -19,9 +19,9 @@ const (
 	lastGoneCheck  = 2 * time.Second
 )
 
-// awaitGone waits until no object matches, and with remove deletes those that
-// do. If the time runs out, it names what is left and what holds it.
-func (c connected) awaitGone(ctx context.Context, selector string, remove bool, kinds ...kube.Kind) error {
+// deleteAll deletes the objects that match, and waits until there are none. If
+// the time runs out, it names what is left and what holds it.
+func (c connected) deleteAll(ctx context.Context, selector string, kinds ...kube.Kind) error {
 	var left []string
 	for delay := firstGoneCheck; ; delay = min(delay*5/4, lastGoneCheck) {
 		found := make([][]string, len(kinds))
@@ -33,7 +33,7 @@ func (c connected) awaitGone(ctx context.Context, selector string, remove bool, 
 					what += " with finalizer " + strings.Join(object.Finalizers, ", ")
 				}
 				found[i] = append(found[i], what)
-				if err == nil && remove {
+				if err == nil {
 					err = c.remove(ctx, kind, object)
 				}
 			}
@@ -70,7 +70,7 @@ func (c connected) remove(ctx context.Context, kind kube.Kind, object metav1.Par
 func (s *site) Sweep(ctx context.Context, cluster, pool string) error {
 	c, err := s.connect(ctx, cluster)
 	if err == nil {
-		err = c.awaitGone(ctx, c.Selector(kube.Replica)+","+kube.PoolLabel+"="+pool, true, kube.Pods)
+		err = c.deleteAll(ctx, c.Selector(kube.Replica)+","+kube.PoolLabel+"="+pool, kube.Pods)
 	}
 	if err != nil {
 		return err
@@ -86,10 +86,10 @@ func (s *site) Destroy(ctx context.Context, cluster string) error {
 	}
 	all := c.Selector("")
 	// With its rights gone first, a head that is still ending can start nothing more.
-	if err := c.awaitGone(ctx, all, true, kube.Deployments, kube.RoleBindings); err != nil {
+	if err := c.deleteAll(ctx, all, kube.Deployments, kube.RoleBindings); err != nil {
 		return err
 	}
-	if err := c.awaitGone(ctx, all, true, kube.ReplicaSets, kube.Pods, kube.Services, kube.Roles, kube.ServiceAccounts); err != nil {
+	if err := c.deleteAll(ctx, all, kube.ReplicaSets, kube.Pods, kube.Services, kube.Roles, kube.ServiceAccounts); err != nil {
 		return err
 	}
 	anchors, err := kube.List[corev1.ConfigMap](ctx, c.API, kube.ConfigMaps, c.Selector(kube.Anchor), "")
@@ -100,5 +100,5 @@ func (s *site) Destroy(ctx context.Context, cluster string) error {
 		return err
 	}
 	// The records go last, so that a destroy that is cut short is found again.
-	return c.awaitGone(ctx, all, true, kube.Secrets, kube.ConfigMaps)
+	return c.deleteAll(ctx, all, kube.Secrets, kube.ConfigMaps)
 }

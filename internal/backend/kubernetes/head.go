@@ -46,7 +46,7 @@ func (s *site) StartHead(ctx context.Context, cluster *spec.Cluster, _ backend.R
 	}
 	patience, cancel := context.WithTimeout(ctx, oldHeadPatience)
 	defer cancel()
-	if err := c.awaitGone(patience, c.Selector(kube.Head), true, kube.ReplicaSets, kube.Pods); err != nil && patience.Err() == nil {
+	if err := c.deleteAll(patience, c.Selector(kube.Head), kube.ReplicaSets, kube.Pods); err != nil && patience.Err() == nil {
 		return err
 	}
 	return c.Create(ctx, kube.Deployments, &appsv1.Deployment{

@@ -79,7 +79,7 @@ func (c connected) install(ctx context.Context, f fixture) error {
 	case err != nil || f.kind != kube.Services:
 	case present.GetLabels()[exposeLabel] != f.object.GetLabels()[exposeLabel]:
 		// Changed in place, it would keep its old address for a while, and might be public in between.
-		err = c.awaitGone(ctx, c.Selector(f.object.GetLabels()[kube.PartLabel]), true, kube.Services)
+		err = c.deleteAll(ctx, c.Selector(f.object.GetLabels()[kube.PartLabel]), kube.Services)
 	case difference(f.object, present) != "":
 		// Apply would keep a port or a selector that someone else added.
 		err = c.replaceServiceSpec(ctx, f)

@@ -62,7 +62,7 @@ func (f Folder) spawn(ctx context.Context, owner, lockPath, logPath, daskd strin
 	}
 	cmd := exec.Command(daskd, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = "/", log, log, []*os.File{lock}
-	cmd.Env = append(env, ownerVariable+"="+f.resolved().path(owner))
+	cmd.Env = slices.Concat(env, []string{ownerVariable + "=" + f.resolved().path(owner)})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd, cmd.Start()
 }
