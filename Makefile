@@ -106,6 +106,6 @@ $(TOOLS)/operator.done: requirements.txt
 	touch $@
 
 $(TOOLS)/lint.done: $(TOOLS)/venv.done Makefile
-	$(VENV)/python -m pip install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
+	$(VENV)/python -m pip install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0 types-PyYAML==6.0.12.20261230
 	CGO_ENABLED=0 GOBIN="$(CURDIR)/$(TOOLS)/bin" go install $(GOLANGCI_LINT)
 	touch $@

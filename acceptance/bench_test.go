@@ -58,17 +58,23 @@ func BenchmarkBesideLocalCluster(b *testing.B) {
 
 		// One task that never ends keeps the pool at one replica.
 		c.do("forever = c.submit(time.sleep, 3600)\nc.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, 'allowed_failures', 100))")
-		var askedAgain, supervisor, nanny []float64
+		var askedAgain []float64
+		var supervisor, nanny [2][]float64
+		sampleMemory := func(samples *[2][]float64, code string) {
+			var values [2]float64
+			c.eval(&values, code)
+			samples[0], samples[1] = append(samples[0], values[0]), append(samples[1], values[1])
+		}
 		for range benchRounds {
 			l.awaitSize("cpu", 1)
 			time.Sleep(6 * time.Second) // a replica that dies sooner than this counts as a failed start
 			victim := l.backend.Replicas(clusterName)[0]
 			for _, p := range local.processes(clusterName) {
 				if p.args[1] == "replica" {
-					supervisor = append(supervisor, float64(must(p.MemoryInfo()).RSS)/(1<<20))
+					sampleMemory(&supervisor, fmt.Sprintf("memory_of(%d)", p.Pid))
 				}
 			}
-			sample(&nanny, "memory_of_nanny() / 2**20")
+			sampleMemory(&nanny, "memory_of_nanny()")
 			askedAgain = append(askedAgain, seconds(func() {
 				l.backend.SignalReplica(clusterName, victim, syscall.SIGKILL)
 				must(l.cluster.Watch(b.Context(), func(s *spec.Status) bool {
@@ -83,7 +89,8 @@ func BenchmarkBesideLocalCluster(b *testing.B) {
 		printTable(fmt.Sprintf("MEDIAN OF %d\tOURS\tPEER\tRATIO\tTARGET", benchRounds),
 			beside("first result from zero, beside a bare worker's start", "s", ours, bare, "at most 1.25"),
 			beside("first result from zero, beside LocalCluster.adapt()", "s", ours, theirs, "under 1"),
-			beside("memory of a replica's supervisor, beside a nanny", "MiB", supervisor, nanny, "at most 0.33"),
+			beside("resident memory of a replica's supervisor, beside a nanny", "MiB", supervisor[0], nanny[0], "at most 25 MiB"),
+			beside("the part of it that is not shared", "MiB", supervisor[1], nanny[1], "at most 0.33"),
 			fmt.Sprintf("a killed replica is asked for again\t%.3g s\t\t\tunder 1 s (the slowest took %.3g s)", median(askedAgain), slices.Max(askedAgain)),
 		)
 	}))

@@ -81,6 +81,12 @@ def start_of_bare_worker():
             return time.perf_counter() - began
 
 
+def memory_of(pid):
+    """Resident memory in MiB, and the part of it that no other process shares."""
+    memory = psutil.Process(pid).memory_full_info()
+    return [memory.rss / 2**20, memory.uss / 2**20]
+
+
 def memory_of_nanny():
     with (
         empty_cluster() as cluster,
@@ -90,4 +96,4 @@ def memory_of_nanny():
         ) as nanny,
     ):
         cluster.wait_for_workers(1)
-        return psutil.Process(nanny.pid).memory_info().rss
+        return memory_of(nanny.pid)

@@ -156,7 +156,7 @@ func (h *head) loop(ctx context.Context) error {
 		storeChanged = watcher.Changed()
 	}
 	for {
-		var refreshed chan struct{}
+		var refreshes []chan struct{}
 		var err error
 		select {
 		case <-ctx.Done():
@@ -174,7 +174,10 @@ func (h *head) loop(ctx context.Context) error {
 			err = h.poll(ctx, storeChanged == nil || len(h.outages) > 0)
 		case <-storeChanged:
 			err = h.poll(ctx, true)
-		case refreshed = <-h.refresh:
+		case refreshed := <-h.refresh:
+			// One read serves all who have asked by now, and any change that was signalled.
+			refreshes = append(drain(h.refresh), refreshed)
+			drain(storeChanged)
 			err = h.poll(ctx, true)
 		}
 		if err != nil {
@@ -185,8 +188,19 @@ func (h *head) loop(ctx context.Context) error {
 		if at := h.step(ctx); !at.IsZero() {
 			wake.Reset(time.Until(at))
 		}
-		if refreshed != nil {
+		for _, refreshed := range refreshes {
 			close(refreshed)
+		}
+	}
+}
+
+func drain[T any](c <-chan T) (ready []T) {
+	for {
+		select {
+		case item := <-c:
+			ready = append(ready, item)
+		default:
+			return ready
 		}
 	}
 }

@@ -18,6 +18,11 @@ OLDEST_PYTHON = (3, 10)
 
 def load_dask(config: dict[str, str]) -> dict[str, str]:
     """Import Dask under the user's settings, and return its versions."""
+    import yaml
+
+    # Dask parses its defaults as it is imported, and in pure Python that is a tenth of a worker's start.
+    loader = yaml.SafeLoader
+    vars(yaml)["SafeLoader"] = getattr(yaml, "CSafeLoader", loader)
     import dask.config
 
     # Some settings, such as those for logging, are read as distributed is imported.
@@ -25,6 +30,8 @@ def load_dask(config: dict[str, str]) -> dict[str, str]:
         {key: dask.config.interpret_value(value) for key, value in config.items()}
     )
     import distributed
+
+    vars(yaml)["SafeLoader"] = loader
 
     # `daskctl connect` leaves these for notebooks, and takes their files away when it ends.
     preloads = dask.config.get("distributed.client.preload")
