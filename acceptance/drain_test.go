@@ -172,16 +172,17 @@ func TestAReplicaThatHasNotEndedAfterItsDrainIsCancelled(t *testing.T) {
 	)
 }
 
+// Half the keys are bad, so that some good one is sure to travel right after a bad one.
 func TestAResultThatDoesNotPickleCostsNoOtherData(t *testing.T) {
 	l := newLab(t)
 	var c *client
 	l.run(
 		l.step(cluster(""), pool("cpu", "replicas = 1")).then(func() {
 			c = l.client()
-			c.do("import threading\nnumbers = c.scatter(list(range(20)), hash=False)\nlock = c.submit(lambda: threading.Lock())\nwait(lock)")
+			c.do("import threading\nnumbers = c.scatter(list(range(20)), hash=False)\nlocks = c.map(lambda _: threading.Lock(), range(20))\nwait(locks)")
 		}),
-		l.step(cluster(""), pool("cpu", "replicas = 1\nthreads = 2")).warns(`lost 1 result .*, of which 0 cannot be recomputed`).then(func() {
-			c.expect("[sum(c.gather(numbers)), c.submit(lambda held: held.locked(), lock).result()]", "[190, false]")
+		l.step(cluster(""), pool("cpu", "replicas = 1\nthreads = 2")).warns(`lost 20 results .*, of which 0 cannot be recomputed`).then(func() {
+			c.expect("[sum(c.gather(numbers)), c.submit(lambda held: held.locked(), locks[0]).result()]", "[190, false]")
 		}),
 	)
 }

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 from typing import Any
 
 import dask.config
 import distributed
 from dask.utils import format_bytes
+from distributed.comm import Comm
+from distributed.core import ConnectionPool
 
 from daskd.link import Link
 from daskd.scratch import scratch_directory
@@ -17,11 +20,25 @@ from daskd.tls import Security
 KEEP_ALIVE_MS = 5000
 
 
+def discard_failed_connections(pool: ConnectionPool) -> None:
+    """After a value fails to unpickle, its sender would take the next request for a receipt."""
+    reuse = pool.reuse
+
+    def reuse_if_sound(addr: str, comm: Comm) -> None:
+        # Dask returns connections in `finally`, where a failure is still in flight.
+        if sys.exc_info()[1] is not None:
+            comm.abort()
+        reuse(addr, comm)
+
+    pool.reuse = reuse_if_sound  # type: ignore[method-assign]
+
+
 class Worker(distributed.Worker):
     def __init__(self, link: Link, **settings: Any) -> None:
         self._link = link
         super().__init__(**settings)
         self.periodic_callbacks["keep-alive"].callback_time = KEEP_ALIVE_MS
+        discard_failed_connections(self.rpc)
 
     def start_http_server(self, *args: Any, **kwargs: Any) -> None:
         """Open no HTTP port: Dask's asks for no certificate."""
