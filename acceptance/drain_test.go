@@ -172,6 +172,28 @@ func TestAReplicaThatHasNotEndedAfterItsDrainIsCancelled(t *testing.T) {
 	)
 }
 
+func TestADrainWaitsOutABrokenRouteBetweenWorkers(t *testing.T) {
+	l := newLab(t)
+	var c *client
+	l.run(
+		l.step(cluster(""), pool("cpu", "replicas = 1")).then(func() {
+			c = l.client()
+			c.do(`numbers = c.scatter(list(range(4)), hash=False)
+def refuse_peers_at_first(dask_worker):
+    connect, refusals = dask_worker.rpc.connect, iter(range(12))
+    async def refuse(address, *args, **kwargs):
+        if address != dask_worker.scheduler.address and next(refusals, None) is not None:
+            raise ConnectionRefusedError(address)
+        return await connect(address, *args, **kwargs)
+    dask_worker.rpc.connect = refuse
+c.register_worker_callbacks(refuse_peers_at_first)`)
+		}),
+		l.step(cluster(""), pool("cpu", "replicas = 1\nthreads = 2")).then(func() {
+			c.expect("sum(c.gather(numbers))", "6")
+		}),
+	)
+}
+
 // Half the keys are bad, so that some good one is sure to travel right after a bad one.
 func TestAResultThatDoesNotPickleCostsNoOtherData(t *testing.T) {
 	l := newLab(t)

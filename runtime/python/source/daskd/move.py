@@ -76,6 +76,8 @@ class Mover:
             failed = keys
         if not failed or taker not in s.workers or self._ws not in s.draining:
             return not failed
+        if not await self._is_reached_by(taker):
+            return False
         if len(keys) == 1:
             self._failures[keys[0]] += 1
             logger.warning("%r cannot be moved from %s", keys[0], self._ws.name)
@@ -88,6 +90,15 @@ class Mover:
                 if part
             ]
         )
+
+    async def _is_reached_by(self, taker: str) -> bool:
+        """Dask reports a broken route as failed keys, but they are not to blame for it."""
+        try:
+            await self._scheduler.rpc(taker).daskd_reach(address=self._ws.address)
+        except Exception as error:
+            logger.warning("%s cannot reach %s: %r", taker, self._ws.name, error)
+            return False
+        return True
 
     def _share_out(self, tasks: list[TaskState]) -> dict[str, list[Key]]:
         """Give each key of one batch to the worker that then has most room."""

@@ -39,6 +39,10 @@ class Worker(distributed.Worker):
         super().__init__(**settings)
         self.periodic_callbacks["keep-alive"].callback_time = KEEP_ALIVE_MS
         discard_failed_connections(self.rpc)
+        self.handlers["daskd_reach"] = self._reach
+
+    async def _reach(self, address: str) -> None:
+        await self.rpc(address).identity()
 
     def start_http_server(self, *args: Any, **kwargs: Any) -> None:
         """Open no HTTP port: Dask's asks for no certificate."""
