@@ -68,6 +68,8 @@ type Replica struct {
 	Evicted bool
 	// Grace, if known, is how long the backend lets it live once it is evicted.
 	Grace time.Duration
+	// Deadline, if set, is when the backend kills it, as at a job's walltime.
+	Deadline time.Time
 	// Failure is why it could not start, or why its workers keep dying.
 	Failure *spec.Problem
 	// Deaths are the workers that died since the last step.

@@ -79,9 +79,14 @@ type WorkerConfig struct {
 	Scheduler    string
 	Nanny        string
 	Host         string
-	Threads      int
-	MemoryLimit  int64
-	Resources    map[string]float64
-	Credentials  pki.Bundle
-	Log          io.Writer
+	// Ports bounds the port on which it listens. The zero value allows any.
+	Ports spec.Ports
+	// SharesSignals means that the backend sends the signals which announce a
+	// replica's end to all of its processes. The worker must outlive them, to be drained.
+	SharesSignals bool
+	Threads       int
+	MemoryLimit   int64
+	Resources     map[string]float64
+	Credentials   pki.Bundle
+	Log           io.Writer
 }
