@@ -29,6 +29,7 @@ const pythonLayout = "1"
 var (
 	interpreterPackages = []string{"python=3.12", "pip"}
 	olderDaskPackages   = []string{"dask==2026.7.1", "distributed==2026.7.1"}
+	pip                 = []string{"-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"}
 	unusedFolders       = []string{"pandas/tests", "pyarrow/tests", "pyarrow/include"}
 )
 
@@ -45,7 +46,6 @@ func (c *Cache) Python(ctx context.Context) (string, error) {
 		if err := c.condaInstall(ctx, staged(prefix), prefix, interpreterPackages...); err != nil {
 			return err
 		}
-		pip := []string{"-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"}
 		if err := run(ctx, python, slices.Concat(pip, daskPackages)...); err != nil {
 			return err
 		}
@@ -59,6 +59,15 @@ func (c *Cache) Python(ctx context.Context) (string, error) {
 		// Bytecode that is checked against file times would be stale in an image, which has none.
 		return run(ctx, python, "-I", "-m", "compileall", "-q", "-f", "-j0", "--invalidation-mode=unchecked-hash",
 			"-x", "/tests?/", "-e", PythonMount, "-s", dir, "-p", PythonMount, dir)
+	})
+}
+
+// PythonPackage returns a folder for PYTHONPATH with one release in it, and none of what that needs.
+// python is a folder that Python returned.
+func (c *Cache) PythonPackage(ctx context.Context, python, name, version string) (string, error) {
+	return c.Folder(name, []string{version}, func(dir string) error {
+		interpreter := python + strings.TrimPrefix(DaskPython, PythonMount)
+		return run(ctx, interpreter, slices.Concat(pip, []string{"--compile", "--no-deps", "--target", dir, name + "==" + version})...)
 	})
 }
 

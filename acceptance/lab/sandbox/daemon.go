@@ -59,6 +59,27 @@ func (box *Sandbox) StartDaemon(program string, args ...string) error {
 	return nil
 }
 
+// StartScript is StartDaemon for lines of shell, which should end in an exec.
+func (box *Sandbox) StartScript(name, lines string) error {
+	script := filepath.Join(RunDir, "daemons", name)
+	if err := WriteFiles(map[string]string{script: "#!/bin/sh -e\n" + lines + "\n"}); err != nil {
+		return err
+	}
+	if err := os.Chmod(script, 0o755); err != nil {
+		return err
+	}
+	return box.StartDaemon(script)
+}
+
+// Do runs a program to its end. Its error holds what the program printed.
+func Do(ctx context.Context, program string, args ...string) error {
+	cmd := exec.CommandContext(ctx, program, args...)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
+	}
+	return nil
+}
+
 // Await polls until check passes. If time runs out, the error shows the named daemon's log.
 func Await(ctx context.Context, daemon string, check func(context.Context) error) error {
 	var unmet error

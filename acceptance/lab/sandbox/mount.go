@@ -85,6 +85,35 @@ func (box *Sandbox) MountDisk(target string) error {
 	return bind(dir, target)
 }
 
+// Extend lets folders be added to dir that end with the sandbox. Unlike in a
+// shadowed folder, what is written to those already there reaches the host.
+func Extend(dir string) error {
+	covered, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer covered.Close()
+	entries, err := covered.ReadDir(0)
+	if err != nil {
+		return err
+	}
+	if err := mountNew("tmpfs", dir, "mode=755"); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		source, target := fmt.Sprintf("/proc/self/fd/%d/%s", covered.Fd(), entry.Name()), filepath.Join(dir, entry.Name())
+		if link, notLink := os.Readlink(source); notLink == nil {
+			err = os.Symlink(link, target)
+		} else if entry.IsDir() {
+			err = errors.Join(os.Mkdir(target, 0o755), unix.Mount(source, target, "", unix.MS_BIND|unix.MS_REC, ""))
+		}
+		if err != nil {
+			return fmt.Errorf("keeping %s: %w", target, err)
+		}
+	}
+	return nil
+}
+
 // FakeFile covers a file of the kernel's, which no namespace contains, with one that holds line.
 func FakeFile(path, line string) error {
 	standIn := filepath.Join(RunDir, "fake", path)

@@ -1,0 +1,71 @@
+//go:build linux
+
+package login
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/daskform/terraform-provider-dask/acceptance/lab/sandbox"
+)
+
+// The ordinary user who submits jobs.
+const (
+	User = "alice"
+	Home = "/home/" + User
+)
+
+const (
+	secondFactor = "246810"
+	// banner has numbers that a careless reader could take for a job's id.
+	banner = `echo "Welcome to the lab. Maintenance on 14 March; call 5550123 for help."` + "\n"
+)
+
+func addUser(ctx context.Context, box *sandbox.Sandbox) error {
+	if err := sandbox.Extend(filepath.Dir(Home)); err != nil {
+		return err
+	}
+	if err := box.MountDisk(Home); err != nil {
+		return err
+	}
+	// useradd refuses a name that the machine already has.
+	err := sandbox.Do(ctx, "sed", "-i", "/^"+User+":/d", "/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow")
+	if err != nil {
+		return err
+	}
+	err = sandbox.Do(ctx, "/usr/sbin/useradd", "--no-log-init", "--no-create-home", "--user-group",
+		"--home-dir", Home, "--shell", "/bin/bash", User)
+	if err != nil {
+		return err
+	}
+	setPassword := exec.CommandContext(ctx, "/usr/sbin/chpasswd", "--crypt-method", "SHA512")
+	setPassword.Stdin = strings.NewReader(User + ":" + secondFactor + "\n")
+	if output, err := setPassword.CombinedOutput(); err != nil {
+		return fmt.Errorf("setting the second factor: %w\n%s", err, output)
+	}
+	if err := sandbox.Do(ctx, "chown", User+":", Home); err != nil {
+		return err
+	}
+	return sandbox.WriteFiles(map[string]string{"/etc/profile.d/lab-banner.sh": banner})
+}
+
+// Profile gives login shells and the command the variables of a batch system, and puts bin first on their PATH.
+func Profile(bin string, variables map[string]string) error {
+	script := fmt.Sprintf("export PATH='%s':\"$PATH\"\n", bin)
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		script += fmt.Sprintf("export %s='%s'\n", name, variables[name])
+	}
+	if err := sandbox.WriteFiles(map[string]string{"/etc/profile.d/lab-batch.sh": script}); err != nil {
+		return err
+	}
+	if err := os.Setenv("PATH", bin+":"+os.Getenv("PATH")); err != nil {
+		return err
+	}
+	return sandbox.Export(variables)
+}
