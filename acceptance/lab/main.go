@@ -15,12 +15,14 @@ import (
 
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/kubernetes"
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/sandbox"
+	"github.com/daskform/terraform-provider-dask/acceptance/lab/sge"
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/slurm"
 )
 
 var labs = map[string]sandbox.Lab{
 	"kubernetes": &kubernetes.Lab{},
 	"slurm":      &slurm.Lab{},
+	"sge":        &sge.Lab{},
 }
 
 func main() {

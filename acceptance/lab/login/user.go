@@ -57,11 +57,11 @@ func addUser(ctx context.Context, box *sandbox.Sandbox) error {
 
 // Profile gives login shells and the command the variables of a batch system, and puts bin first on their PATH.
 func Profile(bin string, variables map[string]string) error {
-	script := fmt.Sprintf("export PATH='%s':\"$PATH\"\n", bin)
+	script := fmt.Appendf(nil, "export PATH='%s':\"$PATH\"\n", bin)
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		script += fmt.Sprintf("export %s='%s'\n", name, variables[name])
+		script = fmt.Appendf(script, "export %s='%s'\n", name, variables[name])
 	}
-	if err := sandbox.WriteFiles(map[string]string{"/etc/profile.d/lab-batch.sh": script}); err != nil {
+	if err := sandbox.WriteFiles(map[string]string{"/etc/profile.d/lab-batch.sh": string(script)}); err != nil {
 		return err
 	}
 	if err := os.Setenv("PATH", bin+":"+os.Getenv("PATH")); err != nil {
