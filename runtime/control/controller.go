@@ -47,6 +47,10 @@ type replicaMemory struct {
 	readyAt      time.Time
 	unreadySince time.Time
 	evictedAt    time.Time
+	runningSince time.Time
+	deadline     time.Time
+	// wasHeld makes its wait no measure of the queue.
+	wasHeld bool
 	// failedIn is the pool's attempt when its workers began to die in a loop.
 	failedIn string
 	// inUse is whether it had tasks or data at the last step.
@@ -84,6 +88,7 @@ func (c *Controller) Step(in Input) Output {
 	for _, p := range s.pools {
 		s.reviewHealth(p)
 	}
+	s.recallExpired()
 
 	// Pools of a set size go first: the autoscalers serve what they leave over.
 	for _, p := range s.pools {
@@ -98,6 +103,7 @@ func (c *Controller) Step(in Input) Output {
 		s.reconcile(p)
 	}
 
+	s.drainExpiring()
 	s.advanceExits()
 	s.recycleStuckWorkers()
 	s.report()
@@ -114,6 +120,8 @@ type step struct {
 	refuge struct {
 		workers int
 		memory  int64
+		// expiring counts those of the workers that are near their walltime.
+		expiring int
 	}
 	// heldBytes and allMemory are those of the whole cluster.
 	heldBytes, allMemory int64
@@ -147,6 +155,8 @@ type replica struct {
 	keys         int
 	bytes        int64
 	memory       int64
+	// expiring replicas are near enough to their deadline to need a successor.
+	expiring bool
 }
 
 func (p *pool) elastic() bool {
@@ -161,12 +171,15 @@ func (p *pool) outdated(r *replica) bool {
 	return !p.orphan && !p.Unreadable && (r.Revision != p.Revision || r.failedIn != "" && r.failedIn != p.Attempt)
 }
 
-// staying splits the replicas that are not on their way out.
+// superseded replicas serve only until a successor is ready.
+func (p *pool) superseded(r *replica) bool { return r.expiring || p.outdated(r) }
+
+// staying splits the replicas that are not on their way out: the old ones are superseded.
 func (p *pool) staying() (current, old []*replica) {
 	for _, r := range p.replicas {
 		switch {
 		case r.exit != nil:
-		case p.outdated(r):
+		case p.superseded(r):
 			old = append(old, r)
 		default:
 			current = append(current, r)

@@ -15,6 +15,8 @@ const (
 	unwanted
 	replaced
 	evicted
+	// expired replicas are near their walltime.
+	expired
 )
 
 const (
@@ -33,6 +35,8 @@ type exit struct {
 	reason string
 
 	since, forcedAt, stoppedAt, cancelledAt time.Time
+	// atDeadline means that it was the walltime that forced it.
+	atDeadline bool
 }
 
 func (e *exit) forced() bool   { return !e.forcedAt.IsZero() }
@@ -44,9 +48,7 @@ func (e *exit) undoable() bool {
 
 func (s *step) leave(p *pool, r *replica, why cause, reason string) {
 	if r.exit == nil {
-		s.refuge.workers -= len(r.workers)
-		s.refuge.memory -= r.memory
-		s.movingKeys += r.keys
+		s.countAsRefuge(r, -1)
 		r.exit = &exit{since: s.now}
 	}
 	r.exit.cause, r.exit.reason = why, reason
@@ -54,11 +56,18 @@ func (s *step) leave(p *pool, r *replica, why cause, reason string) {
 }
 
 func (s *step) stay(p *pool, r *replica, reason string) {
-	s.refuge.workers += len(r.workers)
-	s.refuge.memory += r.memory
-	s.movingKeys -= r.keys
+	s.countAsRefuge(r, +1)
 	r.exit = nil
 	s.decide(p, r.Name, "keep", "%s", reason)
+}
+
+func (s *step) countAsRefuge(r *replica, sign int) {
+	s.refuge.workers += sign * len(r.workers)
+	s.refuge.memory += int64(sign) * r.memory
+	s.movingKeys -= sign * r.keys
+	if r.expiring {
+		s.refuge.expiring += sign * len(r.workers)
+	}
 }
 
 func (s *step) advanceExits() {
@@ -115,6 +124,9 @@ func (s *step) drain(p *pool, r *replica, nowhereToGo bool) {
 	case e.stopping():
 		// These workers registered after the replica was told to stop.
 		e.forcedAt = s.now
+	case s.outOfTime(p, r):
+		e.forcedAt, e.atDeadline = s.now, true
+		s.decide(p, r.Name, "force", "its walltime ends in %s", s.timeLeft(r))
 	case e.cause == spare:
 		s.reached(e.since.Add(max(p.DrainTimeout, sparePatience)))
 	case e.cause == unwanted && nowhereToGo:

@@ -36,6 +36,10 @@ func (s *step) reviewHealth(p *pool) {
 		}
 		r.inUse = r.busy || r.keys > 0
 	}
+	s.markExpiring(p)
+	for _, r := range p.replicas {
+		s.dismissLateStarter(p, r)
+	}
 	p.failing = p.startsFail()
 }
 
@@ -68,6 +72,7 @@ func (s *step) noteReadiness(p *pool, r *replica) {
 		r.unreadySince = time.Time{}
 		if r.readyAt.IsZero() {
 			r.readyAt = s.now
+			s.noteQueueWait(p, r)
 			if !p.outdated(r) {
 				p.Backoff.succeed()
 				p.mayGiveWay = true
@@ -98,7 +103,12 @@ func (s *step) mourn(p *pool, r *replica) {
 		return
 	}
 	problem := spec.Problem{Code: spec.ReplicaLost, Message: fmt.Sprintf("replica %s ended: %s", r.Name, r.Reason)}
+	killed := r.mortal() && !s.now.Before(p.timetable(r).forceAt)
 	switch {
+	case killed && (r.adopted || !r.readyAt.IsZero()):
+		problem.Message = fmt.Sprintf("replica %s reached its walltime before it had drained: %s", r.Name, r.Reason)
+		problem.Mend = walltimeMend
+		s.incident(r.own(problem))
 	case r.Evicted:
 		problem.Message = fmt.Sprintf("replica %s ended before it had drained: %s", r.Name, r.Reason)
 		s.incident(r.own(problem))
@@ -107,6 +117,10 @@ func (s *step) mourn(p *pool, r *replica) {
 	case r.readyAt.IsZero() && !r.adopted && r.exit == nil:
 		problem.Code = spec.ReplicaFailed
 		problem.Message = fmt.Sprintf("replica %s ended before it was ready: %s", r.Name, r.Reason)
+		if killed {
+			problem.Message = fmt.Sprintf("replica %s reached its walltime before it was ready: %s", r.Name, r.Reason)
+			problem.Mend = slowStartMend
+		}
 		s.failStart(p, r, problem)
 	default:
 		s.incident(r.own(problem))
@@ -134,9 +148,14 @@ func (s *step) noteLosses() {
 			parts = append(parts, fmt.Sprintf("lost %s (%s), of which %d cannot be recomputed",
 				spec.Count(loss.Keys, "result"), spec.FormatBytes(loss.Bytes), loss.Irreplaceable))
 		}
-		s.incident(spec.Problem{
+		problem := spec.Problem{
 			Code: spec.DataLost, Pool: loss.Pool, Replica: loss.Replica,
 			Message: fmt.Sprintf("stopping workers of replica %s %s", loss.Replica, strings.Join(parts, " and ")),
-		})
+		}
+		if r := s.replicas[loss.Replica]; r != nil && r.exit != nil && (r.exit.cause == expired || r.exit.atDeadline) {
+			problem.Message += ", because its walltime was ending"
+			problem.Mend = walltimeMend
+		}
+		s.incident(problem)
 	}
 }

@@ -40,6 +40,8 @@ type Pool struct {
 	Exclusive    bool
 	DrainTimeout time.Duration
 	StartTimeout time.Duration
+	// Walltime is what its jobs ask for, or zero for none.
+	Walltime time.Duration
 }
 
 // Autoscaler bounds a pool's size and sets how it follows demand.
@@ -70,7 +72,7 @@ type Replica struct {
 	Grace time.Duration
 	// Deadline, if set, is when the backend kills it, as at a job's walltime.
 	Deadline time.Time
-	// Failure is why it could not start, or why its workers keep dying.
+	// Failure is why it could not start, why it is held in the queue, or why its workers keep dying.
 	Failure *spec.Problem
 	// Deaths are the workers that died since the last step.
 	Deaths []spec.Problem

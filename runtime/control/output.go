@@ -53,11 +53,15 @@ const (
 	Stop
 )
 
-// Saved is what must outlive a head: each pool's size and backoff.
+// Saved is what must outlive a head: each pool's size, backoff and renewals.
 type Saved map[string]SavedPool
 
 // SavedPool is the part of Saved for one pool.
 type SavedPool struct {
 	Size    int     `json:"size"`
 	Backoff Backoff `json:"backoff,omitzero"`
+	// QueueWait is how long its recent replicas took from being asked for to being ready.
+	QueueWait time.Duration `json:"queue_wait,omitempty"`
+	// Expiring holds the replicas whose successors are due, each with the deadline that it had then.
+	Expiring map[string]time.Time `json:"expiring,omitempty"`
 }

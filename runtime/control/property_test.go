@@ -34,7 +34,7 @@ func TestSettlesAfterAnyHistory(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := newStory(t)
 		for _, name := range poolNames[:s.between(1, len(poolNames))] {
-			s.say("pool %s %s %s", name, s.sizing(), s.shape(name))
+			s.say("pool %s %s %s walltime=%s", name, s.sizing(), s.shape(name), s.oneOf("0s", s.walltime()))
 		}
 		t.Repeat(map[string]func(*rapid.T){"happen": func(*rapid.T) { s.happen() }})
 
@@ -42,6 +42,10 @@ func TestSettlesAfterAnyHistory(t *testing.T) {
 		for _, p := range s.pools {
 			if p.Unreadable {
 				s.say("restore %s", p.Name)
+			}
+			// A pool with a walltime never rests.
+			if p.Walltime > 0 {
+				s.say("pool %s walltime=0s", p.Name)
 			}
 		}
 		s.say("settle")

@@ -50,7 +50,7 @@ func (s *step) recallNeeded(p *pool) {
 	current, _ := p.staying()
 	short := p.Size - len(current)
 	for _, r := range p.replicas {
-		if short > 0 && r.exit != nil && r.exit.undoable() && !p.outdated(r) {
+		if short > 0 && r.exit != nil && r.exit.undoable() && !p.superseded(r) {
 			s.stay(p, r, "it is needed again")
 			short--
 		}
@@ -89,30 +89,43 @@ func (s *step) canSpare(p *pool, r *replica) bool {
 		return false
 	}
 	roomLeft := shrinkAt * float64(s.refuge.memory-r.memory)
-	return r.keys+s.movingKeys == 0 || s.refuge.workers > len(r.workers) && float64(s.heldBytes) <= roomLeft
+	takers := s.refuge.workers - len(r.workers)
+	if !r.expiring {
+		// Data is safer where it is than on replicas that are near their walltime.
+		takers -= s.refuge.expiring
+	}
+	return r.keys+s.movingKeys == 0 || takers > 0 && float64(s.heldBytes) <= roomLeft
 }
 
-// roll drains outdated replicas as their successors become ready.
+// roll drains outdated and expiring replicas as their successors become ready.
 func (s *step) roll(p *pool) {
 	current, old := p.staying()
 	ready := count(current, (*replica).ready)
 	serving := len(old)
-	for _, r := range cheapestFirst(old) {
+	for _, r := range firstToGo(old) {
+		why, state := replaced, "outdated"
+		if !p.outdated(r) {
+			why, state = expired, "near its walltime"
+		}
 		switch {
 		case p.Size == 0 && !p.elastic():
 			s.leave(p, r, unwanted, "the pool wants none")
 		case len(r.workers) == 0 && !s.rejoining(r):
-			s.leave(p, r, replaced, "it is outdated and has no workers")
+			s.leave(p, r, why, "it is "+state+" and has no workers")
 		case ready+serving <= p.Size:
 			continue
+		case serving <= p.Size && why == expired:
+			s.leave(p, r, expired, fmt.Sprintf("its walltime ends in %s, and its successor is ready", s.timeLeft(r)))
 		case serving <= p.Size:
 			s.leave(p, r, replaced, "its successor is ready")
-		case p.elastic() && serving <= p.Autoscaler.Max:
+		case p.elastic() && (p.orphan || serving <= p.Autoscaler.Max):
 			// These are too many even before their successors, so the autoscaler's rules hold.
 			if !s.canSpare(p, r) {
 				continue
 			}
-			s.leave(p, r, spare, "it is idle and outdated")
+			s.leave(p, r, spare, "it is idle and "+state)
+		case why == expired:
+			s.leave(p, r, expired, fmt.Sprintf("its walltime ends in %s, and the pool has %d and wants %d", s.timeLeft(r), serving, p.Size))
 		default:
 			s.leave(p, r, unwanted, fmt.Sprintf("the pool has %d and wants %d", serving, p.Size))
 		}
@@ -127,22 +140,24 @@ func (s *step) rejoining(r *replica) bool {
 	return r.Phase == spec.Running && r.Failure == nil && hadWorkers && !s.reached(r.unreadySince.Add(rejoinGrace))
 }
 
-// giveWay drains one old replica at a time for a successor that cannot get in.
+// giveWay drains one outdated replica at a time for a successor that cannot get in.
 // A revision that never fits thus costs one replica, not the pool.
 func (s *step) giveWay(p *pool) {
 	current, old := p.staying()
 	leaving := len(current)+len(old) < len(p.replicas)
 	short := count(current, (*replica).ready)+len(old) < p.Size
-	if len(old) == 0 || leaving || p.failing || short && !p.mayGiveWay {
+	outdated := slices.DeleteFunc(old, func(r *replica) bool { return !p.outdated(r) })
+	if len(outdated) == 0 || leaving || p.failing || short && !p.mayGiveWay {
 		return
 	}
 	// The last replica's data could go only to the successor that waits for its place.
-	cheapest := cheapestFirst(old)[0]
+	cheapest := cheapestFirst(outdated)[0]
 	if cheapest.inUse && s.refuge.workers <= len(cheapest.workers) {
 		return
 	}
 	for _, r := range current {
-		if r.Phase == spec.Queued && s.reached(r.askedAt.Add(rollPatience)) {
+		// Room is of no use to one that is held.
+		if r.Phase == spec.Queued && r.Failure == nil && s.reached(r.askedAt.Add(rollPatience)) {
 			s.leave(p, cheapest, replaced, fmt.Sprintf("its successor %s waits for capacity", r.Name))
 			p.mayGiveWay = false
 			return
@@ -162,7 +177,9 @@ func (s *step) grow(p *pool) {
 	// A roll runs a quarter of the pool ahead, counting old replicas that still drain.
 	// Old ones beyond its size take no successor's place: their data may be waiting for one.
 	shortfall := p.Size - len(current) - min(len(old), p.Size)
-	surge := min(len(old), max(0, (p.Size+3)/4-withCause(replaced)))
+	// Those that expire cannot wait for their turn in a roll.
+	renewals := count(old, expiring)
+	surge := min(len(old), renewals+max(0, (p.Size+3)/4-withCause(replaced)))
 	starts := min(shortfall+surge, p.Size-len(current))
 	if p.elastic() {
 		// Only successors may pass the maximum.
@@ -177,6 +194,9 @@ func (s *step) grow(p *pool) {
 			s.start(p, "it is one more try after a failed start")
 		case i < shortfall:
 			s.start(p, fmt.Sprintf("the pool has %d and wants %d", len(current)+len(old)+i, p.Size))
+		case renewals > 0:
+			s.start(p, "it succeeds a replica that is near its walltime")
+			renewals--
 		default:
 			s.start(p, "it succeeds an outdated replica")
 		}

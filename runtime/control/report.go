@@ -84,10 +84,17 @@ func (s *step) describe(p *pool) spec.PoolStatus {
 
 func (s *step) explain(p *pool) {
 	current, old := p.staying()
+	renewed := count(current, (*replica).ready)
+	// Until its drain, an expiring replica serves like any other.
+	current = append(current, slices.DeleteFunc(slices.Clone(old), p.outdated)...)
+	old = slices.DeleteFunc(old, func(r *replica) bool { return !p.outdated(r) })
 	ready := count(current, (*replica).ready)
 	short := fmt.Sprintf("%d of %s ready", ready, spec.Count(p.Size, "replica"))
 	if len(old) > 0 {
 		short = fmt.Sprintf("%d of %s ready, beside %d outdated", ready, spec.Count(p.Size, "new replica"), len(old))
+	}
+	if ready > renewed {
+		short += fmt.Sprintf(" (%d near the walltime)", ready-renewed)
 	}
 	first := func(match func(*replica) bool) *replica {
 		if i := slices.IndexFunc(current, match); i >= 0 {
@@ -113,7 +120,7 @@ func (s *step) explain(p *pool) {
 		}
 	case crashing != nil:
 		severity, problem = spec.Failure, crashing.own(*crashing.Failure)
-	case ready >= p.Size:
+	case renewed >= p.Size, ready >= p.Size && p.Backoff.Last == nil:
 		return
 	case p.Backoff.Last != nil:
 		severity, problem = spec.Warning, *p.Backoff.Last

@@ -24,7 +24,7 @@ const (
 	// bySpec follows a size or a maximum that the user set.
 	bySpec departure = iota + 1
 	byAutoscaler
-	// forSuccessor is that of a replica that is outdated, evicted or hung.
+	// forSuccessor is that of a replica that is outdated, evicted, hung or near its walltime.
 	forSuccessor
 )
 
@@ -51,7 +51,8 @@ func (r rules) check(in control.Input, out control.Output) error {
 			p.Pool = in.Pools[i]
 		}
 		r.noteDepartures(p)
-		errs = append(errs, r.underMaximum(p), r.overMinimum(p), r.sparesOnlyTheIdle(p), shortfallIsExplained(p))
+		errs = append(errs, r.underMaximum(p), r.overMinimum(p), r.sparesOnlyTheIdle(p), shortfallIsExplained(p),
+			drainsBeforeDeadline(p), holdIsRespected(p))
 	}
 	return errors.Join(append(errs, r.actionsHaveReasons(in, out))...)
 }
@@ -89,8 +90,26 @@ func decided(out *control.Output, action, replica string) bool {
 }
 
 func (p *poolStep) unfit(name string) bool {
-	return slices.ContainsFunc(p.in.Replicas, func(r control.Replica) bool { return r.Name == name && r.Evicted }) ||
+	return p.listed(name).Evicted ||
 		slices.ContainsFunc(p.out.Incidents, func(i spec.Problem) bool { return i.Replica == name && i.Code == spec.StartTimedOut })
+}
+
+func forWalltime(row spec.ReplicaStatus) bool {
+	return strings.Contains(row.Reason, "walltime") && !strings.Contains(row.Reason, "idle")
+}
+
+// renewable counts the replicas that stay and have a deadline: each may have a successor.
+func (p *poolStep) renewable() int {
+	return p.count(func(row spec.ReplicaStatus) bool {
+		return (stays(row) || decided(p.out, "drain", row.Name)) && !p.listed(row.Name).Deadline.IsZero()
+	})
+}
+
+func (p *poolStep) listed(name string) control.Replica {
+	if i := slices.IndexFunc(p.in.Replicas, func(r control.Replica) bool { return r.Name == name }); i >= 0 {
+		return p.in.Replicas[i]
+	}
+	return control.Replica{}
 }
 
 func (r rules) noteDepartures(p *poolStep) {
@@ -108,7 +127,7 @@ func (r rules) noteDepartures(p *poolStep) {
 		}
 		p.drained = append(p.drained, row)
 		switch {
-		case p.unfit(row.Name):
+		case p.unfit(row.Name) || forWalltime(row):
 			r.leaving[row.Name] = forSuccessor
 		case strings.Contains(row.Reason, "idle"):
 			r.leaving[row.Name] = byAutoscaler
@@ -125,7 +144,7 @@ func (r rules) noteDepartures(p *poolStep) {
 func (r rules) underMaximum(p *poolStep) error {
 	_, most := p.bounds()
 	current := p.count(func(row spec.ReplicaStatus) bool { return stays(row) && !row.Outdated })
-	if p.status.Desired > most || current > most {
+	if p.status.Desired > most || current > most+p.renewable() {
 		return fmt.Errorf("maximum: %s wants %d and keeps %d, over %d", p.Name, p.status.Desired, current, most)
 	}
 	if !slices.ContainsFunc(p.out.Start, func(s control.Start) bool { return s.Pool == p.status.Name }) {
@@ -138,7 +157,7 @@ func (r rules) underMaximum(p *poolStep) error {
 	held := p.count(func(row spec.ReplicaStatus) bool {
 		return stays(row) || p.Autoscaler != nil && r.leaving[row.Name] != forSuccessor
 	})
-	successors := min(p.count(func(row spec.ReplicaStatus) bool { return stays(row) && row.Outdated }), (most+3)/4)
+	successors := min(p.count(func(row spec.ReplicaStatus) bool { return stays(row) && row.Outdated }), (most+3)/4) + p.renewable()
 	if held > most+successors {
 		return fmt.Errorf("maximum: a start took %s to %d, over %d and %d successors", p.Name, held, most, successors)
 	}
@@ -157,7 +176,7 @@ func (r rules) overMinimum(p *poolStep) error {
 	for _, row := range p.drained {
 		left := p.count(func(row spec.ReplicaStatus) bool { return stays(row) && !decided(p.out, "start", row.Name) })
 		switch {
-		case p.unfit(row.Name) || row.Outdated && row.Workers == 0:
+		case p.unfit(row.Name) || forWalltime(row) || row.Outdated && row.Workers == 0:
 		case row.Outdated && serving < least:
 			return fmt.Errorf("minimum: the roll drains %s and leaves %d to serve, under %d", row.Name, serving, least)
 		case !row.Outdated && left < least:
@@ -196,6 +215,38 @@ func (r rules) sparesOnlyTheIdle(p *poolStep) error {
 			return fmt.Errorf("costs no work: the autoscaler drains %s, which is busy", w.Replica)
 		case w.Keys > 0 && !refuge && decided(p.out, "drain", w.Replica):
 			return fmt.Errorf("costs no work: the autoscaler drains %s, whose data has nowhere to go", w.Replica)
+		}
+	}
+	return nil
+}
+
+// drainsBeforeDeadline requires that the loop never sleeps into the deadline of a worker that it has not forced.
+func drainsBeforeDeadline(p *poolStep) error {
+	for _, w := range p.in.Load.Workers {
+		r := p.listed(w.Replica)
+		if r.Pool != p.status.Name || r.Phase != spec.Running || r.Deadline.IsZero() {
+			continue
+		}
+		forced := slices.ContainsFunc(p.out.Drains, func(d control.Drain) bool { return d.Force && slices.Contains(d.Workers, w.Address) })
+		if !forced && (p.out.Wake.IsZero() || !p.out.Wake.Before(r.Deadline)) {
+			return fmt.Errorf("walltime: %s would be killed without a forced drain", r.Name)
+		}
+	}
+	return nil
+}
+
+func holdIsRespected(p *poolStep) error {
+	for _, row := range p.status.Replicas {
+		r := p.listed(row.Name)
+		if r.Phase != spec.Queued || r.Failure == nil || row.Outdated || r.Evicted || p.Name == "" || p.Unreadable {
+			continue
+		}
+		others := p.count(func(other spec.ReplicaStatus) bool { return stays(other) && !decided(p.out, "start", other.Name) })
+		if decided(p.out, "drain", row.Name) && others < p.status.Desired {
+			return fmt.Errorf("hold: %s is cancelled while it is wanted", row.Name)
+		}
+		if stays(row) && spec.FirstFailure(spec.OfPool(p.out.Problems, p.Name)) == nil {
+			return fmt.Errorf("hold: %s is held, and that is no failure", row.Name)
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package control_test
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -39,6 +40,8 @@ type backend struct {
 	*world
 	capacity            int
 	queueTime, bootTime time.Duration
+	// granted, if set, is the walltime of every job, whatever it asks for.
+	granted time.Duration
 	// fates holds those of each pool's next starts; the last repeats.
 	fates map[string][]fate
 	jobs  []*job
@@ -125,10 +128,13 @@ func (b *backend) advance() {
 		}
 	}
 	for _, j := range b.jobs {
-		if j.Phase == spec.Queued && j.eligible {
+		if j.Phase == spec.Queued && j.eligible && j.Failure == nil {
 			if running < b.capacity && j.fate != neverFits {
 				running++
 				j.Phase, j.Reason, b.news = spec.Running, "", true
+				if walltime := cmp.Or(b.granted, j.shape.Walltime); walltime > 0 {
+					b.limit(j, b.now.Add(walltime))
+				}
 			} else if j.Reason == "" {
 				j.Reason, b.news = "no node has room", true
 			}
@@ -137,6 +143,16 @@ func (b *backend) advance() {
 			b.supervise(j)
 		}
 	}
+}
+
+func (b *backend) limit(j *job, deadline time.Time) {
+	j.Deadline, b.news = deadline, true
+	moot := func() bool { return j.Phase == spec.Ended || !j.Deadline.Equal(deadline) }
+	b.schedule(event{at: deadline, moot: moot, do: func() {
+		if !moot() {
+			b.end(j, "TIMEOUT")
+		}
+	}})
 }
 
 // supervise does what daskd replica does.

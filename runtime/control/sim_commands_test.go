@@ -25,11 +25,12 @@ var commands = map[string]func(*world, args){
 	"damage":  func(w *world, a args) { w.pool(a.words[0]).Unreadable, w.news = true, true },
 	"restore": func(w *world, a args) { w.pool(a.words[0]).Unreadable, w.news = false, true },
 
-	// set [capacity=N] [queue=D] [boot=D] [move=D] [pace=D] [lag=D] [jitter=SEED]
+	// set [capacity=N] [queue=D] [boot=D] [granted=D] [move=D] [pace=D] [lag=D] [jitter=SEED]
 	"set": func(w *world, a args) {
 		option(a, "capacity", &w.backend.capacity, a.number)
 		option(a, "queue", &w.backend.queueTime, a.duration)
 		option(a, "boot", &w.backend.bootTime, a.duration)
+		option(a, "granted", &w.backend.granted, a.duration)
 		option(a, "move", &w.engine.moveTime, a.duration)
 		option(a, "pace", &w.engine.pace, a.duration)
 		option(a, "lag", &w.engine.lag, a.duration)
@@ -46,13 +47,16 @@ var commands = map[string]func(*world, args){
 		}
 		w.backend.fates[a.words[0]] = next
 	},
-	// heal: the backend has room for every replica, and all new ones work.
+	// heal: the backend has room for every replica and holds none, and all new ones work.
 	"heal": func(w *world, _ args) {
 		w.backend.capacity = unlimited
 		clear(w.backend.fates)
 		for _, j := range w.backend.jobs {
 			if j.fate == neverFits {
 				j.fate = works
+			}
+			if j.Phase == spec.Queued && j.Failure != nil {
+				j.Failure, w.news = nil, true
 			}
 		}
 	},
@@ -92,6 +96,12 @@ var commands = map[string]func(*world, args){
 		w.backend.killWorkers(a.job())
 	},
 	"leak": func(w *world, a args) { a.worker().stuck, w.engine.changed = true, true },
+	"hold": func(w *world, a args) {
+		a.job().Failure, w.news = &spec.Problem{Code: spec.LaunchRefused, Message: "an administrator holds the job"}, true
+	},
+	"unhold": func(w *world, a args) { a.job().Failure, w.news = nil, true },
+	// extend REPLICA DURATION: its deadline moves, to earlier if that is negative.
+	"extend": func(w *world, a args) { w.backend.limit(a.job(), a.job().Deadline.Add(a.duration(a.words[1]))) },
 	// evict REPLICA GRACE
 	"evict": func(w *world, a args) {
 		j := a.job()
@@ -157,9 +167,10 @@ func applyPool(w *world, a args) {
 	option(a, "resources", &p.Resources, a.resources)
 	option(a, "drain_timeout", &p.DrainTimeout, a.duration)
 	option(a, "start_timeout", &p.StartTimeout, a.duration)
+	option(a, "walltime", &p.Walltime, a.duration)
 	p.Exclusive = p.Exclusive || a.has("exclusive")
 	p.Deleting, p.Unreadable = a.has("deleting"), false
-	p.Revision = spec.Digest(p.Processes, p.Threads, p.Memory, p.Resources, p.Exclusive)
+	p.Revision = spec.Digest(p.Processes, p.Threads, p.Memory, p.Resources, p.Exclusive, p.Walltime)
 	w.applies++
 	p.Attempt, w.news = strconv.Itoa(w.applies), true
 }

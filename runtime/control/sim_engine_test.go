@@ -31,6 +31,8 @@ type engine struct {
 	heardAt time.Time
 
 	finished, interrupted, lostKeys int
+	// onLoss, if set, sees each worker that is about to go with data.
+	onLoss func(*worker)
 }
 
 type worker struct {
@@ -102,6 +104,9 @@ func (e *engine) register(w *worker) {
 
 func (e *engine) remove(w *worker) {
 	e.interrupt(w)
+	if len(w.data) > 0 && e.onLoss != nil {
+		e.onLoss(w)
+	}
 	e.lostKeys += len(w.data)
 	w.data, w.job.workers[w.slot] = nil, nil
 	e.workers = slices.DeleteFunc(e.workers, func(other *worker) bool { return other == w })

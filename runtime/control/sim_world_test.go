@@ -46,6 +46,8 @@ type world struct {
 type event struct {
 	at time.Time
 	do func()
+	// moot, if set, tells of an event that no longer keeps the world from resting.
+	moot func() bool
 }
 
 func newWorld(t failer) *world {
@@ -56,9 +58,11 @@ func newWorld(t failer) *world {
 	return w
 }
 
-func (w *world) at(t time.Time, do func()) {
-	i := sort.Search(len(w.events), func(i int) bool { return w.events[i].at.After(t) })
-	w.events = slices.Insert(w.events, i, event{t, do})
+func (w *world) at(t time.Time, do func()) { w.schedule(event{at: t, do: do}) }
+
+func (w *world) schedule(e event) {
+	i := sort.Search(len(w.events), func(i int) bool { return w.events[i].at.After(e.at) })
+	w.events = slices.Insert(w.events, i, e)
 }
 
 func (w *world) after(d time.Duration, do func()) { w.at(w.now.Add(d), do) }
@@ -105,6 +109,9 @@ func (w *world) runUntil(end time.Time) (quiet bool) {
 		if !w.headDown && (w.news || !next.IsZero() && !next.After(w.now)) {
 			w.step()
 			continue
+		}
+		for len(w.events) > 0 && w.events[0].moot != nil && w.events[0].moot() {
+			w.events = w.events[1:]
 		}
 		if len(w.events) > 0 && (next.IsZero() || w.events[0].at.Before(next)) {
 			next = w.events[0].at

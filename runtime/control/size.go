@@ -91,11 +91,11 @@ func (r *replica) atDiscretion() bool { return r.exit == nil || r.exit.cause == 
 
 // atHand is the size that a pool can keep without asking for more.
 func (p *pool) atHand() int {
-	ready := func(outdated bool) int {
-		return count(p.replicas, func(r *replica) bool { return r.ready() && r.atDiscretion() && p.outdated(r) == outdated })
+	ready := func(old bool) int {
+		return count(p.replicas, func(r *replica) bool { return r.ready() && r.atDiscretion() && p.superseded(r) == old })
 	}
 	if p.orphan {
-		return ready(false) // it can neither start a replica nor time one out
+		return ready(false) + ready(true) // it can neither start a replica nor time one out
 	}
 	// An old replica and its successor count as one.
 	return max(p.Size, ready(false), ready(true))

@@ -60,6 +60,8 @@ func (s *story) shape(pool string) string {
 	return shape
 }
 
+func (s *story) walltime() string { return s.oneOf("0s", "2m", "10m", "1s", "48h") }
+
 // happen makes one thing happen, and lets some time pass.
 func (s *story) happen() {
 	kinds := []func(){s.clientActs, s.userActs, s.replicaSuffers, s.clientActs, s.userActs, s.backendChanges, s.headSuffers}
@@ -85,13 +87,15 @@ func (s *story) clientActs() {
 
 func (s *story) userActs() {
 	name := s.oneOf(poolNames...)
-	switch act := s.oneOf("resize", "reshape", "reshape", "resize", "reapply", "delete", "unstore", "damage"); {
+	switch act := s.oneOf("resize", "reshape", "reshape", "resize", "reapply", "limit", "delete", "unstore", "damage"); {
 	case s.pool(name) == nil:
 		s.say("pool %s %s %s", name, s.sizing(), s.shape(name))
 	case act == "resize":
 		s.say("pool %s %s", name, s.sizing())
 	case act == "reshape":
 		s.say("pool %s %s", name, s.shape(name))
+	case act == "limit":
+		s.say("pool %s walltime=%s", name, s.walltime())
 	case act == "reapply":
 		s.say("pool %s", name)
 	case act == "delete":
@@ -102,7 +106,11 @@ func (s *story) userActs() {
 }
 
 func (s *story) replicaSuffers() {
-	switch act := s.oneOf("kill", "evict", "kill-worker", "vanish", "leak", "crash-loop", "unlist"); act {
+	switch act := s.oneOf("kill", "evict", "kill-worker", "vanish", "leak", "crash-loop", "unlist", "hold", "extend"); act {
+	case "hold":
+		s.toJob(s.oneOf("hold %s", "unhold %s"), func(j *job) bool { return j.Phase == spec.Queued })
+	case "extend":
+		s.toJob("extend %s "+s.oneOf("2s", "-2s", "1h", "-1m", "-47h58m"), func(j *job) bool { return j.Phase == spec.Running && !j.Deadline.IsZero() })
 	case "kill-worker", "leak", "crash-loop":
 		s.toWorker(act + " %s")
 	case "unlist":
@@ -115,9 +123,12 @@ func (s *story) replicaSuffers() {
 }
 
 func (s *story) toReplica(format string) {
-	live := slices.DeleteFunc(slices.Clone(s.backend.jobs), func(j *job) bool { return j.Phase == spec.Ended })
-	if len(live) > 0 {
-		s.say(format, live[s.between(0, len(live)-1)].Name)
+	s.toJob(format, func(j *job) bool { return j.Phase != spec.Ended })
+}
+
+func (s *story) toJob(format string, match func(*job) bool) {
+	if jobs := slices.DeleteFunc(slices.Clone(s.backend.jobs), func(j *job) bool { return !match(j) }); len(jobs) > 0 {
+		s.say(format, jobs[s.between(0, len(jobs)-1)].Name)
 	}
 }
 

@@ -39,6 +39,7 @@ func (c *Controller) survey(in Input) *step {
 			c.replicas[listed.Name] = &replicaMemory{pool: p.Name, revision: listed.Revision, askedAt: s.now, adopted: true}
 		}
 		r := &replica{Replica: listed, replicaMemory: c.replicas[listed.Name]}
+		s.noteDeadline(r)
 		p.add(r)
 		replicas[r.Name] = r
 	}
