@@ -35,7 +35,9 @@ type Message struct {
 	Load control.Load `json:"load"`
 	// limit: the memory at which the worker is to be killed, or 0.
 	Bytes uint64 `json:"bytes"`
-	// closing: the worker is ending itself.
+	// forked: a copy of the process exists.
+	Pid int `json:"pid"`
+	// closing: the worker is ending itself. unforkable: it makes no copy.
 	Reason string `json:"reason"`
 }
 

@@ -10,6 +10,8 @@ import (
 
 const (
 	tailLines = 20
+	// The first of a chain of tracebacks, which has the cause, is often above the tail.
+	keptLines = 150
 	// Longer lines are split, so that output without newlines takes no more memory.
 	maxLineBytes = 4096
 )
@@ -30,13 +32,13 @@ func (o *output) copy(from io.Reader, to io.Writer, prefix string) {
 		// A full disk must not stop the process, so a line that cannot be logged is dropped.
 		_, _ = fmt.Fprintf(to, "%s%s\n", prefix, line)
 		o.mu.Lock()
-		o.tail = append(o.tail[max(0, len(o.tail)-tailLines+1):], string(line))
+		o.tail = append(o.tail[max(0, len(o.tail)-keptLines+1):], string(line))
 		o.mu.Unlock()
 	}
 }
 
-func (o *output) lastLines() string {
+func (o *output) lastLines(n int) string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return strings.Join(o.tail, "\n")
+	return strings.Join(o.tail[max(0, len(o.tail)-n):], "\n")
 }

@@ -3,10 +3,9 @@
 package python
 
 import (
-	"fmt"
+	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,22 +23,18 @@ const (
 	stopPatience = 5 * time.Second
 )
 
-// plannedEnds are the reasons with which a stock worker closes when it was asked to.
-var plannedEnds = []string{
-	"daskd-stop", "scheduler-remove-worker", "scheduler-close-worker", "scheduler-close",
-	"worker-close", "worker-close-gracefully", "worker-lifetime-reached", "worker-heartbeat-missing",
-}
-
 // worker is a stock Dask worker in a child process.
 type worker struct {
-	*Process
 	config     engine.WorkerConfig
 	dir        string
 	registered chan struct{}
 	ended      chan struct{}
 	death      *spec.Problem
 
-	stopping atomic.Bool
+	stopping context.Context
+	stop     context.CancelFunc
+	// process is nil until there is one.
+	process atomic.Pointer[Process]
 	// killedAt is the memory that it used when it was killed for that.
 	killedAt atomic.Uint64
 
@@ -48,110 +43,123 @@ type worker struct {
 	started bool
 }
 
-// Workers starts workers as children of this process, each in a folder below dir.
+// Workers starts workers as children of this process, each in a folder below
+// dir. Those that start together are forked from the first of them.
 func Workers(dir string) (engine.StartWorker, error) {
+	reserveThreads()
 	source, err := Unpack(dir)
+	var starting families
 	return func(config engine.WorkerConfig) (engine.Worker, error) {
 		w := &worker{config: config, dir: filepath.Join(dir, config.Name), registered: make(chan struct{}), ended: make(chan struct{})}
-		err := os.MkdirAll(w.dir, 0o700)
-		if err != nil {
+		if err := os.MkdirAll(w.dir, 0o700); err != nil {
 			return nil, err
 		}
-		w.Process, err = source.Start(Command{
+		w.stopping, w.stop = context.WithCancel(context.Background())
+		command := Command{
 			Role: "worker", Python: config.Software.Python, Env: Environ(os.Environ(), config.Software.Env),
-			Log: config.Log, LogPrefix: "[" + config.Name + "] ",
-		})
-		if err != nil {
-			return nil, err
+			OutlivesSignals: config.SharesSignals, Log: config.Log, LogPrefix: "[" + config.Name + "] ",
 		}
+		place := starting.join(w.stopping, kind{config.Software, config.HeadVersions, config.SharesSignals}, command)
 		go func() {
 			defer close(w.ended)
-			w.death = w.judge(w.converse())
+			w.death = w.live(source, command, place)
 			_ = RemoveScratch(w.dir) // the replica's whole folder goes with it at the latest
 		}()
 		return w, nil
 	}, err
 }
 
-// converse follows the worker until its link ends, and returns its reason for closing, if it gave one.
-func (w *worker) converse() (reason string, err error) {
-	versions, err := w.Greet(w.config.Software.Config)
+// live sees the worker through from before it has a process, and says why it died.
+func (w *worker) live(source Source, command Command, place member) *spec.Problem {
+	p := place.awaitFork()
+	forked := p != nil
+	var err error
+	if !forked {
+		if err = w.stopping.Err(); err == nil {
+			p, err = source.Start(command)
+		}
+		if err != nil {
+			place.forkOthers(nil)
+			return w.judgeStart(err)
+		}
+	}
+	w.process.Store(p)
+	defer context.AfterFunc(w.stopping, func() { w.end(p) })()
+	if !forked {
+		if err := w.greet(p); err != nil {
+			place.forkOthers(nil)
+			return w.judge(p, "", err)
+		}
+		place.forkOthers(p)
+	}
+	reason, err := w.converse(p)
+	return w.judge(p, reason, err)
+}
+
+// greet waits until a new interpreter has imported the same Dask as the head.
+func (w *worker) greet(p *Process) error {
+	versions, err := p.Greet(w.config.Software.Config)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if mismatch := versions.Mismatch(w.config.HeadVersions); mismatch != nil {
-		w.Kill()
-		return "", *mismatch
+		p.Kill()
+		return *mismatch
 	}
-	if err := w.sendStart(); err != nil {
+	return nil
+}
+
+// converse follows the worker until its link ends, and returns its reason for closing, if it gave one.
+func (w *worker) converse(p *Process) (reason string, err error) {
+	if err := w.sendStart(p); err != nil {
 		return "", err
 	}
 	for {
-		message, err := w.Expect()
+		message, err := p.Expect()
 		switch {
 		case err != nil:
 			return reason, err
 		case message.Op == "limit" && message.Bytes > 0:
-			go w.enforce(message.Bytes)
+			go w.enforce(p, message.Bytes)
 		case message.Op == "registered":
 			close(w.registered)
 		case message.Op == "closing" && reason == "":
 			reason = message.Reason
-			time.AfterFunc(stopPatience, w.Kill)
+			time.AfterFunc(stopPatience, p.Kill)
 		}
 	}
 }
 
-func (w *worker) sendStart() error {
+func (w *worker) sendStart(p *Process) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.started = true
 	c := w.config
-	return w.Send("start", Fields{
+	return p.Send("start", Fields{
 		"name": c.Name, "directory": w.dir, "scheduler": c.Scheduler, "nanny": c.Nanny, "host": c.Host,
 		"threads": c.Threads, "memory_limit": c.MemoryLimit, "resources": c.Resources, "credentials": c.Credentials,
+		"first_port": c.Ports.First, "last_port": c.Ports.Last,
 		"labels": Fields{"pool": c.Pool, "replica": c.Replica, "exclusive": c.Exclusive},
 	})
 }
 
-func (w *worker) enforce(limit uint64) {
+// enforce goes by RSS, as Dask does. That counts the pages shared since a fork
+// in full, so a worker has the same room however it was started.
+func (w *worker) enforce(p *Process, limit uint64) {
 	ticker := time.NewTicker(memoryInterval)
 	defer ticker.Stop()
-	watched := &process.Process{Pid: int32(w.Pid())}
+	watched := &process.Process{Pid: int32(p.Pid())}
 	for {
 		select {
-		case <-w.Done():
+		case <-p.Done():
 			return
 		case <-ticker.C:
 		}
 		if memory, err := watched.MemoryInfo(); err == nil && memory.RSS > limit {
 			w.killedAt.Store(memory.RSS)
-			w.Kill()
+			p.Kill()
 		}
 	}
-}
-
-func (w *worker) judge(reason string, cause error) *spec.Problem {
-	name := "worker " + w.config.Name
-	problem := w.Explain(name, spec.WorkerDied, cause)
-	registered := isClosed(w.registered)
-	switch used := int64(w.killedAt.Load()); {
-	case used > 0:
-		problem.Code = spec.OutOfMemory
-		problem.Message = fmt.Sprintf("%s was killed at %s of memory, with a limit of %s",
-			name, spec.FormatBytes(used), spec.FormatBytes(w.config.MemoryLimit))
-	case w.stopping.Load(), registered && slices.Contains(plannedEnds, reason):
-		return nil
-	case registered && reason != "":
-		problem.Message = fmt.Sprintf("%s closed itself: %s", name, reason)
-	case !registered && problem.Code == spec.WorkerDied:
-		problem.Message += " before it registered"
-	}
-	if !registered && problem.Code == spec.OutOfMemory {
-		problem.Code = spec.MemoryTooSmall
-		problem.Message += ", before it had started"
-	}
-	return &problem
 }
 
 func isClosed(c <-chan struct{}) bool {
@@ -171,14 +179,24 @@ func (w *worker) Wait() *spec.Problem {
 }
 
 func (w *worker) Stop() {
-	w.stopping.Store(true)
-	if isClosed(w.registered) {
-		defer time.AfterFunc(stopPatience, w.Kill).Stop()
-		_ = w.Send("stop", nil) // fails only if it has ended
-	} else {
-		w.Kill()
-	}
+	w.stop()
 	<-w.ended
+}
+
+func (w *worker) end(p *Process) {
+	if !isClosed(w.registered) {
+		p.Kill()
+		return
+	}
+	time.AfterFunc(stopPatience, p.Kill)
+	_ = p.Send("stop", nil) // fails only if it has ended
+}
+
+func (w *worker) Tail() string {
+	if p := w.process.Load(); p != nil {
+		return p.Tail()
+	}
+	return ""
 }
 
 func (w *worker) Renew(bundle pki.Bundle) {
@@ -187,6 +205,6 @@ func (w *worker) Renew(bundle pki.Bundle) {
 	w.config.Credentials = bundle
 	if w.started {
 		// A task that holds the GIL keeps Python from reading, and the replica must not wait for it.
-		go func() { _ = w.Send("renew", Fields{"credentials": bundle}) }()
+		go func() { _ = w.process.Load().Send("renew", Fields{"credentials": bundle}) }()
 	}
 }

@@ -1,4 +1,4 @@
-"""Entry point of each Python process that daskd starts: `daskd_main.py ROLE`.
+"""Entry point of each Python process that daskd starts: `daskd_main.py ROLE [--outlive-signals]`.
 
 Its folder comes first on the path, so nothing in it may have a name that users' modules do.
 """
@@ -49,9 +49,12 @@ def load_dask(config: dict[str, str]) -> dict[str, str]:
     }
 
 
-def main(role: str) -> None:
+def main(role: str, outlive_signals: bool) -> None:
+    from daskd import signals
     from daskd.link import Link
 
+    if outlive_signals:
+        signals.outlive()
     # Other threads' stacks would push the one that crashed out of the log tail.
     faulthandler.enable(all_threads=False)
     link = Link()
@@ -69,12 +72,19 @@ def main(role: str) -> None:
     link.send("hello", versions=versions)
 
     module = importlib.import_module(f"daskd.{role}")
+    # A collection writes to each object that it visits, which would unshare the pages of forks.
     gc.freeze()
     gc.enable()
-    module.main(link, link.receive())
+    while (message := link.receive())["op"] == "fork":
+        from daskd.fork import fork
+
+        fork(link, message["pid"])
+    if outlive_signals:
+        signals.restore_in_forks()
+    module.main(link, message)
     # Threads that tasks left behind must not keep the process alive.
     os._exit(0)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], "--outlive-signals" in sys.argv)

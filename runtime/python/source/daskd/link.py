@@ -39,9 +39,16 @@ class Link:
         message: dict[str, Any] = json.loads(line)
         return message
 
-    def fail(self, code: str, message: str) -> NoReturn:
+    def receive_descriptors(self, count: int) -> list[int]:
+        """Only for an answer to a message: `receive` reads ahead, and would drop them."""
+        _, descriptors, _, _ = socket.recv_fds(self._socket, 1, count)
+        if len(descriptors) != count:
+            self._orphaned()
+        return descriptors
+
+    def fail(self, code: str, message: str, mend: str = "") -> NoReturn:
         """End the process with a problem that daskd passes on to the user."""
-        self.send("failed", problem={"code": code, "message": message})
+        self.send("failed", problem={"code": code, "message": message, "mend": mend})
         os._exit(1)
 
     def serve(self, handlers: Mapping[str, Callable[..., object]]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import errno
 import sys
 from typing import Any
 
@@ -10,6 +11,7 @@ import dask.config
 import distributed
 from dask.utils import format_bytes
 from distributed.comm import Comm
+from distributed.comm.addressing import get_address_host, unparse_host_port
 from distributed.core import ConnectionPool
 
 from daskd.link import Link
@@ -34,8 +36,9 @@ def discard_failed_connections(pool: ConnectionPool) -> None:
 
 
 class Worker(distributed.Worker):
-    def __init__(self, link: Link, **settings: Any) -> None:
+    def __init__(self, link: Link, ports: range, **settings: Any) -> None:
         self._link = link
+        self._ports = ports
         super().__init__(**settings)
         self.periodic_callbacks["keep-alive"].callback_time = KEEP_ALIVE_MS
         discard_failed_connections(self.rpc)
@@ -43,6 +46,29 @@ class Worker(distributed.Worker):
 
     async def _reach(self, address: str) -> None:
         await self.rpc(address).identity()
+
+    async def listen(self, address: str, **settings: Any) -> None:  # type: ignore[override]
+        """Take the first free port of the pool's range, if it has one."""
+        if not self._ports:
+            await super().listen(address, **settings)
+            return
+        host = get_address_host(address)
+        for port in self._ports:
+            try:
+                await super().listen(
+                    f"tls://{unparse_host_port(host, port)}", **settings
+                )
+                return
+            except OSError as error:
+                if error.errno not in (errno.EADDRINUSE, errno.EACCES):
+                    raise
+                cause = error.strerror
+        self._link.fail(
+            "port_unavailable",
+            f"worker {self.name} found no free port from {self._ports[0]} "
+            f"to {self._ports[-1]} on {host}: {cause}",
+            mend="Widen batch.port_range: all jobs on a node take their ports from it.",
+        )
 
     def start_http_server(self, *args: Any, **kwargs: Any) -> None:
         """Open no HTTP port: Dask's asks for no certificate."""
@@ -79,8 +105,10 @@ async def serve(link: Link, start: dict[str, Any]) -> None:
     security = Security(start["directory"], start["credentials"])
     dask.config.set({"scheduler-address": start["scheduler"]})
     labels = start["labels"]
+    first, last = start["first_port"], start["last_port"]
     worker = Worker(
         link,
+        ports=range(first, last + 1) if first else range(0),
         scheduler_ip=start["scheduler"],
         name=start["name"],
         host=start["host"],
