@@ -39,7 +39,8 @@ GresTypes=gpu
 SlurmdParameters=config_overrides
 ReturnToService=2
 
-SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0,bf_interval=1,default_queue_depth=1000
+# A job that waits reserves nothing, or it would hold up other tests' jobs.
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0,default_queue_depth=1000,bf_interval=1,bf_min_age_reserve=86400
 KillWait=5
 
 PartitionName=normal Nodes=ALL Default=YES MaxTime=INFINITE
