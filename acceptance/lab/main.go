@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/kubernetes"
+	"github.com/daskform/terraform-provider-dask/acceptance/lab/pbs"
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/sandbox"
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/sge"
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/slurm"
@@ -21,6 +22,7 @@ import (
 
 var labs = map[string]sandbox.Lab{
 	"kubernetes": &kubernetes.Lab{},
+	"pbs":        &pbs.Lab{},
 	"slurm":      &slurm.Lab{},
 	"sge":        &sge.Lab{},
 }
