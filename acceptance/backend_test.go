@@ -16,8 +16,7 @@ import (
 type testBackend interface {
 	// URL starts each id.
 	URL() string
-	// Preamble is the provider block, and the locals image, head and pod, which
-	// are the defaults of a cluster's image and of each resource's kubernetes.
+	// Preamble is the provider block, and the locals that defaults writes.
 	Preamble() string
 	// SharedDir is a folder that the test and the workers both see.
 	SharedDir() string
@@ -92,4 +91,7 @@ func (list processList) commandLines() (lines []string) {
 	return lines
 }
 
-var backends = map[string]func(testing.TB) testBackend{"local": newLocalBackend, "kubernetes": newKubernetesBackend}
+var backends = map[string]func(testing.TB) testBackend{
+	"local": newLocalBackend, "kubernetes": newKubernetesBackend,
+	"pbs": newBatchBackend, "sge": newBatchBackend, "slurm": newBatchBackend,
+}

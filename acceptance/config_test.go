@@ -3,6 +3,7 @@
 package acceptance
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -19,10 +20,19 @@ func block(header, attributes string, defaults ...string) string {
 	return fmt.Sprintf("%s {\n%s\n}\n", header, attributes)
 }
 
+// defaults are a backend's own for a cluster's image, batch and kubernetes, which is head, and for a pool's kubernetes, which is pod.
+func defaults(set map[string]string) string {
+	var locals string
+	for _, name := range []string{"image", "batch", "head", "pod"} {
+		locals += fmt.Sprintf("%s = %s\n", name, cmp.Or(set[name], "null"))
+	}
+	return block("locals", locals)
+}
+
 func cluster(attributes string) string {
 	return block(`resource "dask_cluster" "main"`, attributes,
 		fmt.Sprintf("name = %q", clusterName), fmt.Sprintf("python = %q", python), fmt.Sprintf("engine = %q", engineName),
-		"image = local.image", "kubernetes = local.head")
+		"image = local.image", "kubernetes = local.head", "batch = local.batch")
 }
 
 func pool(name, attributes string) string {

@@ -64,7 +64,7 @@ func TestAnInterpreterThatCannotRunDaskLeavesNothingRunning(t *testing.T) {
 		l.step(cluster(""), pool("cpu", "replicas = 2\n"+noDask)).after(noPoolLeft).fails(lacking),
 		l.ifProbed(l.step(cluster(""), pool("cpu", noDask), autoscaler("cpu", 0, 2, "")).after(noPoolLeft).fails(lacking)),
 		l.step(cluster(""), pool("cpu", "replicas = 1")).after(noPoolLeft).then(func() { before = l.workers() }),
-		l.ifProbed(l.step(cluster(noDask), pool("cpu", "replicas = 1")).fails(lacking)),
+		l.ifHeadIsProbed(l.step(cluster(noDask), pool("cpu", "replicas = 1")).fails(lacking)),
 		l.step(cluster(""), pool("cpu", "replicas = 1")).plansNothing().then(func() { equal(t, "the workers", l.workers(), before) }),
 	)
 }

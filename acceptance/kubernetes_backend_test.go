@@ -128,16 +128,11 @@ func (b *kubernetesBackend) SharedDir() string { return b.shared }
 
 // Preamble shrinks what pods ask for, so that the one node holds every test's shapes. Their limits stay.
 func (b *kubernetesBackend) Preamble() string {
-	return fmt.Sprintf(`
-provider "dask" {
-  %s
-}
-locals {
-  image = %q
-  head  = { head_cores = 0.01, head_memory = "512MiB", volumes = [{ claim = "shared", mount_path = %q }] }
-  pod   = { pod_patch = "spec: {containers: [{name: worker, resources: {requests: {cpu: 10m, memory: 64Mi}}}]}" }
-}
-`, b.provider, labImage(), b.shared)
+	return block(`provider "dask"`, b.provider) + defaults(map[string]string{
+		"image": strconv.Quote(labImage()),
+		"head":  fmt.Sprintf(`{ head_cores = 0.01, head_memory = "512MiB", volumes = [{ claim = "shared", mount_path = %q }] }`, b.shared),
+		"pod":   `{ pod_patch = "spec: {containers: [{name: worker, resources: {requests: {cpu: 10m, memory: 64Mi}}}]}" }`,
+	})
 }
 
 func (b *kubernetesBackend) processes(cluster string) processList {

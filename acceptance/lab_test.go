@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/backend/batch/dialect"
 	"github.com/daskform/terraform-provider-dask/internal/manage"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/version"
@@ -91,6 +92,14 @@ func (l *lab) ifProbed(s *step) *step {
 	_, able := l.cluster.Site.(backend.Prober)
 	s.SkipFunc = func() (bool, error) { return !able, nil }
 	return s
+}
+
+// ifHeadIsProbed keeps a step on batch systems too, which try a head's interpreter but cannot try a pool's.
+func (l *lab) ifHeadIsProbed(s *step) *step {
+	if dialect.All[backendName] != nil {
+		return s
+	}
+	return l.ifProbed(s)
 }
 
 func (l *lab) id() string                { return l.cluster.ID().String() }

@@ -34,18 +34,23 @@ func (b *localBackend) SharedDir() string { return b.shared }
 func (b *localBackend) Preamble() string { return localPreamble(strconv.Quote(b.stateDir)) }
 
 func localPreamble(stateDir string) string {
-	return fmt.Sprintf(`
-provider "dask" { local = { state_dir = %s } }
-locals {
-  image = null
-  head  = null
-  pod   = null
-}
-`, stateDir)
+	return fmt.Sprintf("provider \"dask\" { local = { state_dir = %s } }\n", stateDir) + defaults(nil)
 }
 
 func (b *localBackend) processes(cluster string) processList {
-	return findProcesses(func(arg string) bool { return strings.HasPrefix(arg, filepath.Join(b.stateDir, cluster)+"/") })
+	found := findProcesses(func(arg string) bool { return strings.HasPrefix(arg, filepath.Join(b.stateDir, cluster)+"/") })
+	// In a job, workers have their files elsewhere.
+	for _, p := range found {
+		if children, _ := p.Children(); p.args[1] == "replica" {
+			for _, child := range children {
+				args, _ := child.CmdlineSlice()
+				if len(args) > 1 && !slices.ContainsFunc(found, func(known labProcess) bool { return known.Pid == child.Pid }) {
+					found = append(found, labProcess{child, args})
+				}
+			}
+		}
+	}
+	return found
 }
 
 func isSupervisor(args []string) bool { return slices.Contains(args, "--supervise") }
@@ -94,6 +99,9 @@ func (b *localBackend) Fingerprint(string) string {
 	check(filepath.WalkDir(b.stateDir, func(path string, entry fs.DirEntry, err error) error {
 		if os.IsNotExist(err) || entry.Name() == "logs" {
 			return filepath.SkipDir
+		}
+		if strings.HasPrefix(entry.Name(), "lease.") {
+			return nil // a head's beat
 		}
 		entries = append(entries, fmt.Sprint(path, must(entry.Info()).ModTime()))
 		return err

@@ -18,6 +18,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/daskform/terraform-provider-dask/internal/backend/batch/shell"
 	"github.com/daskform/terraform-provider-dask/internal/backend/gke/gketest"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/version"
@@ -67,6 +68,7 @@ func build() error {
 	}
 	for name, value := range map[string]string{
 		"TF_CLI_CONFIG_FILE": cliConfig, "CHECKPOINT_DISABLE": "1",
+		shell.ConfigVariable: os.Getenv("LAB_SSH_CONFIG"),
 		// A test checks that this does not reach the workers.
 		"LAB_SECRET": "hunter2",
 	} {

@@ -61,7 +61,10 @@ func (l *lab) serveProvider() (tfprotov6.ProviderServer, error) {
 		Wrap: func(site backend.Site) backend.Site {
 			counted := countedSite{site, &l.spy.reads}
 			if outfitter, able := site.(backend.Outfitter); able {
-				return countedOutfitter{counted, outfitter}
+				return countedOutfitter{counted, outfitter, site.(backend.HeadChecker)}
+			}
+			if checker, able := site.(backend.PoolChecker); able {
+				return countedChecker{counted, checker, site.(backend.HeadChecker)}
 			}
 			return countedProber{counted, site.(backend.Prober)}
 		},
@@ -125,6 +128,13 @@ func (p countedProber) Probe(ctx context.Context, cluster string, software spec.
 type countedOutfitter struct {
 	countedSite
 	backend.Outfitter
+	backend.HeadChecker
+}
+
+type countedChecker struct {
+	countedSite
+	backend.PoolChecker
+	backend.HeadChecker
 }
 
 func (o countedOutfitter) Inspect(ctx context.Context, cluster *spec.Cluster, pools []*spec.Pool) ([]spec.Problem, error) {

@@ -8,21 +8,28 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/daskform/terraform-provider-dask/datasources"
 	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/backend/batch"
+	"github.com/daskform/terraform-provider-dask/internal/backend/batch/dialect"
 	"github.com/daskform/terraform-provider-dask/internal/backend/gke"
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes"
 	"github.com/daskform/terraform-provider-dask/internal/backend/local"
 	"github.com/daskform/terraform-provider-dask/internal/manage"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/tf"
 	"github.com/daskform/terraform-provider-dask/resources"
 )
 
-var _ provider.ProviderWithEphemeralResources = (*Provider)(nil)
+var (
+	_ provider.ProviderWithConfigValidators   = (*Provider)(nil)
+	_ provider.ProviderWithEphemeralResources = (*Provider)(nil)
+)
 
 // Address is the provider's source in required_providers.
 const Address = "terraform.local/daskform/dask"
@@ -35,11 +42,8 @@ type Provider struct {
 	Wrap func(backend.Site) backend.Site
 }
 
-type model struct {
-	Local      types.Object `tfsdk:"local"`
-	Kubernetes types.Object `tfsdk:"kubernetes"`
-	GKE        types.Object `tfsdk:"gke"`
-}
+// model has each backend's block by name, since the batch systems are whichever dialect.All has.
+type model map[string]types.Object
 
 type localModel struct {
 	StateDir string `json:"state_dir"`
@@ -56,17 +60,22 @@ type gkeModel struct {
 	ImpersonateServiceAccount string `json:"impersonate_service_account"`
 }
 
-func (m *model) open() (backend.Site, error) {
-	if config := tf.Decode[kubernetes.Config](m.Kubernetes); config != nil {
+func (m model) open(runtime backend.Runtime) (backend.Site, error) {
+	for system := range dialect.All {
+		if config := tf.Decode[batch.Config](m[system]); config != nil {
+			return config.Open(system, runtime)
+		}
+	}
+	if config := tf.Decode[kubernetes.Config](m[spec.Kubernetes]); config != nil {
 		return config.Open()
 	}
-	if g := tf.Decode[gkeModel](m.GKE); g != nil {
+	if g := tf.Decode[gkeModel](m[spec.GKE]); g != nil {
 		return manage.OpenGKE(gke.Config{
 			Project: g.Project, Location: g.Location, Cluster: g.Cluster, Endpoint: g.Endpoint,
 			Credentials: g.Credentials, AccessToken: g.AccessToken, ImpersonateServiceAccount: g.ImpersonateServiceAccount,
 		}, cmp.Or(g.Namespace, "default"))
 	}
-	url, err := local.URL(cmp.Or(tf.Decode[localModel](m.Local), &localModel{}).StateDir)
+	url, err := local.URL(cmp.Or(tf.Decode[localModel](m[spec.Local]), &localModel{}).StateDir)
 	if err != nil {
 		return nil, fmt.Errorf("state_dir: %w", err)
 	}
@@ -89,12 +98,17 @@ func (p *Provider) Configure(ctx context.Context, req provider.ConfigureRequest,
 		}
 		return
 	}
-	var m model
-	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+	m := model{}
+	for name := range req.Config.Schema.GetAttributes() {
+		var block types.Object
+		resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root(name), &block)...)
+		m[name] = block
+	}
+	if resp.Diagnostics.HasError() {
 		return
 	}
 	// A kubeconfig that the same apply writes is not there at plan, so an error waits until the backend is used.
-	if configured.Site, configured.Unusable = m.open(); configured.Unusable == nil && p.Wrap != nil {
+	if configured.Site, configured.Unusable = m.open(p.Runtime); configured.Unusable == nil && p.Wrap != nil {
 		configured.Site = p.Wrap(configured.Site)
 	}
 }

@@ -2,14 +2,20 @@ package provider
 
 import (
 	"context"
+	"maps"
+	"slices"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/objectvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/providervalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend/batch"
+	"github.com/daskform/terraform-provider-dask/internal/backend/batch/dialect"
+	"github.com/daskform/terraform-provider-dask/internal/backend/batch/shell"
 )
 
 type attributes = map[string]schema.Attribute
@@ -26,16 +32,35 @@ func secret(description string) schema.Attribute {
 	return schema.StringAttribute{MarkdownDescription: description, Optional: true, Sensitive: true}
 }
 
-// backendAttribute conflicts with the backends that come after it.
-func backendAttribute(description string, nested attributes, later ...string) schema.Attribute {
-	var others []path.Expression
-	for _, name := range later {
-		others = append(others, path.MatchRoot(name))
+func backendAttribute(description string, nested attributes) schema.Attribute {
+	return schema.SingleNestedAttribute{MarkdownDescription: description, Optional: true, Attributes: nested}
+}
+
+func batchAttribute(system string) schema.Attribute {
+	return backendAttribute("Run clusters as jobs of "+dialect.All[system].Syntax().Title+".", attributes{
+		"state_dir": optional("The folder that holds each cluster's specs, keys, logs and `daskd`. Login and compute nodes must share it. " +
+			"Default `" + batch.DefaultStateDir(system) + "`."),
+		"ssh": schema.SingleNestedAttribute{
+			MarkdownDescription: "The way to a login node, through your own `ssh` and its config. Without it, this machine is the login node.", Optional: true,
+			Attributes: attributes{
+				"host":        required("Its name or address, or a `Host` of your SSH config. Its key must be known."),
+				"user":        optional("The user to log in as. The default is that of `ssh`."),
+				"port":        schema.Int64Attribute{MarkdownDescription: "The port. The default is that of `ssh`.", Optional: true},
+				"config_file": optional("An SSH config to read in place of your own. The default is `$" + shell.ConfigVariable + "`, which `daskctl` reads too."),
+			},
+		},
+	})
+}
+
+// ConfigValidators allows one backend at most.
+func (p *Provider) ConfigValidators(ctx context.Context) []provider.ConfigValidator {
+	var described provider.SchemaResponse
+	p.Schema(ctx, provider.SchemaRequest{}, &described)
+	var backends []path.Expression
+	for _, name := range slices.Sorted(maps.Keys(described.Schema.Attributes)) {
+		backends = append(backends, path.MatchRoot(name))
 	}
-	return schema.SingleNestedAttribute{
-		MarkdownDescription: description, Optional: true, Attributes: nested,
-		Validators: []validator.Object{objectvalidator.ConflictsWith(others...)},
-	}
+	return []provider.ConfigValidator{providervalidator.Conflicting(backends...)}
 }
 
 // Schema implements provider.Provider.
@@ -48,7 +73,7 @@ func (*Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provi
 			"local": backendAttribute("Run clusters as processes on this machine, which must be Linux or macOS.", attributes{
 				"state_dir": optional("The folder that holds each cluster's specs, keys, logs and spilled data. " +
 					"The default is `$XDG_STATE_HOME/dask`, or `~/.local/state/dask`."),
-			}, "kubernetes", "gke"),
+			}),
 
 			"kubernetes": backendAttribute("Run clusters as pods. With nothing set, it finds the cluster as `kubectl` does.", attributes{
 				"config_path":            optional("A kubeconfig file. The default is `$KUBECONFIG`, or `~/.kube/config`."),
@@ -70,7 +95,7 @@ func (*Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provi
 						"api_version": optional("The version of what it prints. Default `client.authentication.k8s.io/v1beta1`."),
 					},
 				},
-			}, "gke"),
+			}),
 
 			"gke": backendAttribute("Run clusters as pods on GKE. It looks up the endpoint and refreshes tokens as it needs them.", attributes{
 				"project":                     required("The Google Cloud project."),
@@ -83,5 +108,8 @@ func (*Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provi
 				"impersonate_service_account": optional("A Google service account to act as."),
 			}),
 		},
+	}
+	for system := range dialect.All {
+		resp.Schema.Attributes[system] = batchAttribute(system)
 	}
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"github.com/daskform/terraform-provider-dask/internal/backend/batch/dialect"
+	"github.com/daskform/terraform-provider-dask/internal/backend/batch/jobscript"
 	"github.com/daskform/terraform-provider-dask/internal/manage"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/tf"
@@ -109,9 +111,19 @@ func (b *base) checkParent(attribute string, id types.String, kind spec.Kind, di
 
 // checkBackend refuses at plan the settings that do not suit the provider's backend.
 func (b *base) checkBackend(config tfsdk.Config, wanted spec.Spec, diags *diag.Diagnostics) {
-	if b.backend.Site != nil {
-		reportFaults(config, spec.CheckBackend(b.backend.Site.URL(), wanted), diags)
+	if b.backend.Site == nil {
+		return
 	}
+	reportFaults(config, spec.CheckBackend(b.backend.Site.URL(), wanted), diags)
+	if system := dialect.All[b.scheme()]; system != nil {
+		reportFaults(config, jobscript.Check(system, wanted), diags)
+	}
+}
+
+// scheme names the provider's backend, which must be known.
+func (b *base) scheme() string {
+	scheme, _, _ := strings.Cut(b.backend.Site.URL(), ":")
+	return scheme
 }
 
 // unknownIn returns a test for whether any of some attributes is not wholly known yet.

@@ -2,6 +2,7 @@ package resources
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -41,6 +42,7 @@ type clusterModel struct {
 	CertificateLifetime types.String `tfsdk:"certificate_lifetime"`
 	RuntimeVersion      types.String `tfsdk:"runtime_version"`
 	Kubernetes          types.Object `tfsdk:"kubernetes"`
+	Batch               types.Object `tfsdk:"batch"`
 	Health              types.String `tfsdk:"health"`
 	Timeouts            types.Object `tfsdk:"timeouts"`
 }
@@ -52,10 +54,11 @@ func (m *clusterModel) spec() *spec.Cluster {
 		CertificateLifetime: text(m.CertificateLifetime, spec.DefaultCertificateLifetime),
 		RuntimeVersion:      text(m.RuntimeVersion, version.Version),
 		Image:               m.Image.ValueString(), Kubernetes: tf.Decode[spec.KubernetesCluster](m.Kubernetes),
+		Batch: tf.Decode[spec.BatchCluster](m.Batch),
 	}
 }
 
-func (m *clusterModel) refresh(ctx context.Context, stored *spec.Cluster) (err error) {
+func (m *clusterModel) refresh(ctx context.Context, stored *spec.Cluster) error {
 	m.softwareModel.refresh(stored.Software, stored.Image)
 	m.Engine = types.StringValue(stored.Engine)
 	if port := int64(stored.SchedulerPort); port != m.SchedulerPort.ValueInt64() {
@@ -64,8 +67,10 @@ func (m *clusterModel) refresh(ctx context.Context, stored *spec.Cluster) (err e
 	m.CAVersion = types.Int64Value(int64(stored.CAVersion))
 	m.CertificateLifetime = types.StringValue(string(stored.CertificateLifetime))
 	m.RuntimeVersion = types.StringValue(stored.RuntimeVersion)
-	m.Kubernetes, err = tf.Refreshed(ctx, m.Kubernetes, stored.Kubernetes)
-	return err
+	var kubernetesErr, batchErr error
+	m.Kubernetes, kubernetesErr = tf.Refreshed(ctx, m.Kubernetes, stored.Kubernetes)
+	m.Batch, batchErr = tf.Refreshed(ctx, m.Batch, stored.Batch)
+	return errors.Join(kubernetesErr, batchErr)
 }
 
 func (*cluster) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -84,6 +89,7 @@ func (*cluster) Schema(_ context.Context, _ resource.SchemaRequest, resp *resour
 			"image": optionalText("On Kubernetes and GKE, an image that has Dask and `daskd`, such as the `ref` of a `dask_image`. " +
 				"A change restarts the head and rolls the replicas."),
 			"kubernetes": clusterKubernetesAttribute(),
+			"batch":      clusterBatchAttribute(),
 			"engine":     textAttribute("Whose scheduler and workers run. `python` is stock Dask.", spec.EnginePython, restarts),
 			"env": schema.MapAttribute{
 				MarkdownDescription: "Environment variables of the scheduler and of all workers." + restarts,
@@ -95,7 +101,7 @@ func (*cluster) Schema(_ context.Context, _ resource.SchemaRequest, resp *resour
 				Optional: true, ElementType: types.StringType,
 			},
 			"scheduler_port": schema.Int64Attribute{
-				MarkdownDescription: "The scheduler's port. On Kubernetes the default is 8786. On `local` it takes a free one, and keeps it across restarts if it can." + restarts,
+				MarkdownDescription: "The scheduler's port. On Kubernetes the default is 8786. Elsewhere it takes a free one, and keeps it across restarts if it can." + restarts,
 				Optional:            true,
 			},
 			"ca_version": schema.Int64Attribute{
@@ -159,7 +165,7 @@ func (r *cluster) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	}
 
 	if plan.Name.Equal(state.Name) {
-		unknown := unknownIn(req.Config, &resp.Diagnostics)("python", "engine", "env", "config", "scheduler_port", "ca_version", "runtime_version", "image", "kubernetes")
+		unknown := unknownIn(req.Config, &resp.Diagnostics)("python", "engine", "env", "config", "scheduler_port", "ca_version", "runtime_version", "image", "kubernetes", "batch")
 		changed := unknown || plan.spec().Revision() != state.spec().Revision()
 		dead := !slices.Contains([]string{healthy, unfinished, string(spec.SpecMissing), string(spec.ObjectChanged)}, state.Health.ValueString())
 		if (changed || state.Health.ValueString() == unfinished) && !dead || state.Health.ValueString() == string(spec.HeadOutdated) {

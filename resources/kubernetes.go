@@ -4,7 +4,6 @@ import (
 	"maps"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/float64validator"
-	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -105,10 +104,7 @@ func poolGKEAttribute() schema.Attribute {
 			"spot":         schema.BoolAttribute{MarkdownDescription: "Run on spot nodes. Default `false`." + rolls, Optional: true},
 			"accelerator":  optionalText("The type of the pool's `gpus`, such as `nvidia-l4`." + rolls),
 			"machine_type": optionalText("Gives the pool a tainted node pool of its own, which scales from zero and goes with the pool." + newNodes),
-			"max_nodes": schema.Int64Attribute{
-				MarkdownDescription: "The most nodes in all zones together. Default `10`." + live, Optional: true,
-				Validators: []validator.Int64{int64validator.AtLeast(1)},
-			},
+			"max_nodes":    positive("The most nodes in all zones together. Default `10`." + live),
 			"accelerator_count": schema.Int64Attribute{
 				MarkdownDescription: "The GPUs of each node. The default is `gpus`." + newNodes, Optional: true,
 			},

@@ -11,6 +11,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64default"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/daskform/terraform-provider-dask/internal/backend/batch/dialect"
+	"github.com/daskform/terraform-provider-dask/internal/backend/batch/jobscript"
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
 	"github.com/daskform/terraform-provider-dask/internal/manage"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
@@ -53,6 +55,8 @@ type workerPoolModel struct {
 	WaitForReady types.Bool   `tfsdk:"wait_for_ready"`
 	Kubernetes   types.Object `tfsdk:"kubernetes"`
 	GKE          types.Object `tfsdk:"gke"`
+	Batch        types.Object `tfsdk:"batch"`
+	JobScript    types.String `tfsdk:"job_script"`
 	Health       types.String `tfsdk:"health"`
 	Timeouts     types.Object `tfsdk:"timeouts"`
 }
@@ -71,6 +75,7 @@ func (m *workerPoolModel) spec() *spec.Pool {
 		DrainTimeout: text(m.DrainTimeout, spec.DefaultDrainTimeout), DeathTimeout: text(m.DeathTimeout, spec.DefaultDeathTimeout),
 		StartTimeout: text(m.StartTimeout, spec.DefaultStartTimeout), WaitForReady: m.WaitForReady.ValueBool(),
 		Image: m.Image.ValueString(), Kubernetes: tf.Decode[spec.KubernetesPool](m.Kubernetes), GKE: tf.Decode[spec.GKEPool](m.GKE),
+		Batch: tf.Decode[spec.BatchPool](m.Batch),
 	}
 	if !m.Replicas.IsNull() {
 		pool.Replicas = new(int(m.Replicas.ValueInt64()))
@@ -92,10 +97,11 @@ func (m *workerPoolModel) refresh(ctx context.Context, stored *spec.Pool) error 
 	m.DrainTimeout = types.StringValue(string(stored.DrainTimeout))
 	m.DeathTimeout = types.StringValue(string(stored.DeathTimeout))
 	m.StartTimeout = types.StringValue(string(stored.StartTimeout))
-	var kubernetesErr, gkeErr error
+	var kubernetesErr, gkeErr, batchErr error
 	m.Kubernetes, kubernetesErr = tf.Refreshed(ctx, m.Kubernetes, stored.Kubernetes)
 	m.GKE, gkeErr = tf.Refreshed(ctx, m.GKE, stored.GKE)
-	return errors.Join(kubernetesErr, gkeErr)
+	m.Batch, batchErr = tf.Refreshed(ctx, m.Batch, stored.Batch)
+	return errors.Join(kubernetesErr, gkeErr, batchErr)
 }
 
 func (*workerPool) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -153,6 +159,10 @@ func (*workerPool) Schema(_ context.Context, _ resource.SchemaRequest, resp *res
 			"image":      optionalText("On Kubernetes and GKE, the workers' image, if not the cluster's. It must have the same Dask and minor version of Python." + rolls),
 			"kubernetes": poolKubernetesAttribute(),
 			"gke":        poolGKEAttribute(),
+			"batch":      poolBatchAttribute(),
+			"job_script": schema.StringAttribute{
+				MarkdownDescription: "On a batch system, the script of each job, as the plan shows it. The words in capitals stand for what the head fills in.", Computed: true,
+			},
 			"env": schema.MapAttribute{
 				MarkdownDescription: "Environment variables of the workers, over the cluster's." + rolls, Optional: true, ElementType: types.StringType,
 			},
@@ -214,7 +224,21 @@ func (r *workerPool) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequ
 		plan.Threads = derived(int64(shape.Threads), config.Cores.IsUnknown() || plan.Processes.IsUnknown())
 	}
 	plan.WorkerMemoryBytes = derived(shape.WorkerMemory(), config.Memory.IsUnknown() || plan.Processes.IsUnknown())
+	// With no backend known yet, the framework has made it unknown if anything changes.
+	if r.backend.Site != nil {
+		plan.JobScript = r.jobScript(config.spec())
+		if !plan.JobScript.IsNull() && unknownIn(req.Config, &resp.Diagnostics)("cores", "memory", "gpus", "batch") {
+			plan.JobScript = types.StringUnknown()
+		}
+	}
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, &plan)...)
+}
+
+func (r *workerPool) jobScript(pool *spec.Pool) types.String {
+	if dialect.All[r.scheme()] == nil {
+		return types.StringNull()
+	}
+	return types.StringValue(jobscript.Preview(r.scheme(), pool))
 }
 
 func (r *workerPool) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -241,7 +265,7 @@ func (r *workerPool) Read(ctx context.Context, req resource.ReadRequest, resp *r
 	stored, problems := snapshot.Specs.Pools[id.Pool].Spec, spec.OfPool(snapshot.Status.Problems, id.Pool)
 	tf.Warn(&resp.Diagnostics, id.Cluster, problems)
 	tf.Failed(&resp.Diagnostics, "Cannot read the pool", m.refresh(ctx, stored))
-	m.Health = health(stored.Meta, problems)
+	m.Health, m.JobScript = health(stored.Meta, problems), r.jobScript(stored)
 	if m.ClusterID.IsNull() {
 		m.ClusterID = types.StringValue(id.ClusterID().String())
 	}

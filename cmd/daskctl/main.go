@@ -23,10 +23,10 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 func main() {
 	root := &cobra.Command{
 		Use: "daskctl", Short: "Connect to, inspect and scale Dask clusters that Terraform manages",
-		Long:    "All commands but image take the id of a dask_cluster or dask_worker_pool, as terraform output -raw prints it.",
+		Long:    "Most commands take the id of a dask_cluster or dask_worker_pool, as terraform output -raw prints it.",
 		Version: version.Version, SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(), connectCommand(), statusCommand(), logsCommand(), scaleCommand(), imageCommand())
+	root.AddCommand(runCommand(), connectCommand(), statusCommand(), logsCommand(), scaleCommand(), loginCommand(), logoutCommand(), imageCommand())
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nusage: %s", err, command.UseLine())
 	})

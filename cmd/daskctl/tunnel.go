@@ -2,10 +2,11 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"sync/atomic"
+
+	"github.com/daskform/terraform-provider-dask/internal/splice"
 )
 
 // serveTunnel gives each connection a fresh way to the scheduler, so the tunnel
@@ -27,10 +28,7 @@ func serveTunnel(listener net.Listener, dial func() (net.Conn, error)) {
 				return
 			}
 			defer far.Close()
-			ended := make(chan struct{}, 2)
-			go func() { _, _ = io.Copy(far, near); ended <- struct{}{} }()
-			go func() { _, _ = io.Copy(near, far); ended <- struct{}{} }()
-			<-ended
+			<-splice.Both(near, far)
 		}()
 	}
 }

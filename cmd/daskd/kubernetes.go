@@ -56,8 +56,13 @@ func runSchedulerContainer() error {
 	return err
 }
 
-func kubernetesReplica() (replica.Config, string, error) {
+func runKubernetesReplica(ctx context.Context) error {
+	evicted, stop := untilTerminated(ctx)
+	defer stop()
 	pod, readErr := inside.ReadReplica()
 	scratch, err := inside.PrepareScratch()
-	return replica.Config{Launch: pod.Launch(), Host: pod.Host(), DialHead: pod.DialHead}, scratch, errors.Join(readErr, err)
+	if err := errors.Join(readErr, err); err != nil {
+		return err
+	}
+	return runReplica(ctx, evicted, scratch, replica.Config{Launch: pod.Launch(), Host: pod.Host(), DialHead: pod.DialHead})
 }

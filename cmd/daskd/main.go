@@ -25,7 +25,7 @@ func main() {
 		Use: "daskd", Short: "Runs the head or a replica of a Dask cluster", Version: version.Version,
 		SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(headCommand(), replicaCommand(),
+	root.AddCommand(headCommand(), replicaCommand(), agentCommand(), trialCommand(),
 		&cobra.Command{
 			Use: "scheduler", Short: "On Kubernetes, run the scheduler for the head in the same pod", Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error { return runSchedulerContainer() },
@@ -40,33 +40,45 @@ func main() {
 }
 
 // place is where a cluster is. Exactly one field is set.
-type place struct{ local, kubernetes string }
+type place struct{ local, kubernetes, batch string }
+
+const batchUsage = "SYSTEM:FOLDER of a cluster on a batch system"
 
 func (p *place) flags(command *cobra.Command) *cobra.Command {
 	command.Flags().StringVar(&p.local, "local", "", "the folder of a cluster on the local backend")
 	command.Flags().StringVar(&p.kubernetes, "kubernetes", "", "NAMESPACE/NAME of a cluster on Kubernetes")
-	command.MarkFlagsOneRequired("local", "kubernetes")
-	command.MarkFlagsMutuallyExclusive("local", "kubernetes")
+	command.Flags().StringVar(&p.batch, "batch", "", batchUsage)
+	command.MarkFlagsOneRequired("local", "kubernetes", "batch")
+	command.MarkFlagsMutuallyExclusive("local", "kubernetes", "batch")
 	return command
+}
+
+type headRole struct {
+	supervise  bool
+	token, job string
 }
 
 func headCommand() *cobra.Command {
 	var at place
-	var supervise bool
+	var role headRole
 	command := at.flags(&cobra.Command{
 		Use: "head", Short: "Run the scheduler, the control loop and the control API", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			switch {
 			case at.kubernetes != "":
 				return runKubernetesHead(command.Context(), at.kubernetes)
-			case supervise:
-				return local.Folder(at.local).Supervise(command.Context(), newLogger("supervisor"))
+			case at.batch != "":
+				return runBatchHead(command.Context(), at.batch, role)
+			case role.supervise:
+				return local.At(at.local).KeepHead(command.Context(), newLogger("supervisor"))
 			default:
-				return runLocalHead(command.Context(), local.Folder(at.local))
+				return runLocalHead(command.Context(), local.At(at.local))
 			}
 		},
 	})
-	command.Flags().BoolVar(&supervise, "supervise", false, "run a local head as a child, and restart it when it ends")
+	command.Flags().BoolVar(&role.supervise, "supervise", false, "run the head as a child, and restart it when it ends")
+	command.Flags().StringVar(&role.token, "token", "", "on a batch system, the id of the supervisor's appointment or of the head's lease")
+	command.Flags().StringVar(&role.job, "job", "", "the name of the supervisor's own job, if it runs in one")
 	return command
 }
 
@@ -75,24 +87,28 @@ func replicaCommand() *cobra.Command {
 	return at.flags(&cobra.Command{
 		Use: "replica NAME", Short: "Run and supervise the workers of one replica", Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			if at.kubernetes != "" {
-				return runReplica(command.Context(), kubernetesReplica)
+			switch {
+			case at.kubernetes != "":
+				return runKubernetesReplica(command.Context())
+			case at.batch != "":
+				return runBatchReplica(command.Context(), at.batch, args[0])
+			default:
+				return runLocalReplica(command.Context(), local.At(at.local), args[0])
 			}
-			return runReplica(command.Context(), func() (replica.Config, string, error) { return localReplica(local.Folder(at.local), args[0]) })
 		},
 	})
 }
 
-// runReplica adds to a backend's part of the config, and its scratch folder, all that is the same everywhere.
-func runReplica(ctx context.Context, join func() (replica.Config, string, error)) error {
-	evicted, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
-	defer stop()
-	config, scratch, err := join()
-	if err != nil {
-		return err
-	}
-	if config.StartWorker, err = python.Workers(scratch); err != nil {
-		return err
+func untilTerminated(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
+}
+
+// runReplica adds to a backend's part of the config all that is the same everywhere.
+func runReplica(ctx, evicted context.Context, scratch string, config replica.Config) (err error) {
+	if config.Unfit == nil {
+		if config.StartWorker, err = python.Workers(scratch); err != nil {
+			return err
+		}
 	}
 	config.Evicted, config.Logger, config.WorkerLog = evicted.Done(), newLogger("replica"), os.Stderr
 	return replica.Run(ctx, config)

@@ -30,6 +30,8 @@ type Report struct {
 	Orders   Orders `json:"orders"`
 	Renew    bool   `json:"renew,omitempty"`
 	Evicted  bool   `json:"evicted,omitempty"`
+	// Address is a port on which the replica listens for as long as it lives.
+	Address string `json:"address,omitempty"`
 
 	// Deaths are the latest of the DeathCount workers that died under this head.
 	Deaths     []spec.Problem `json:"deaths,omitempty"`

@@ -5,8 +5,11 @@ package backend
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/pki"
@@ -70,11 +73,21 @@ type Prober interface {
 	Probe(ctx context.Context, cluster string, software spec.Software, scheduler bool) (spec.Versions, error)
 }
 
+// HeadChecker is a Site that can judge a head without starting one.
+type HeadChecker interface {
+	// CheckHead returns the backend's refusal of a head with this spec.
+	CheckHead(ctx context.Context, cluster *spec.Cluster) error
+}
+
+// PoolChecker is a Site that can judge a pool without starting a replica.
+type PoolChecker interface {
+	// CheckPool returns the backend's refusal of a replica with this spec.
+	CheckPool(ctx context.Context, cluster string, pool *spec.Pool) error
+}
+
 // Outfitter is a Site on which specs need objects of their own beside the
 // head and the replicas, such as Services and node pools.
 type Outfitter interface {
-	// CheckHead returns the backend's refusal of a head with this spec, without starting one.
-	CheckHead(ctx context.Context, cluster *spec.Cluster) error
 	// Outfit and OutfitPool make them as a spec says. They change nothing that is right.
 	Outfit(ctx context.Context, cluster *spec.Cluster) error
 	OutfitPool(ctx context.Context, cluster string, pool *spec.Pool) error
@@ -113,6 +126,15 @@ type Runtime struct {
 	// Dir holds its binaries, named daskd_OS_ARCH. It is empty for a version
 	// that an earlier provider delivered.
 	Dir string
+}
+
+// Binary returns daskd for one platform.
+func (r Runtime) Binary(system, architecture string) ([]byte, error) {
+	binary, err := os.ReadFile(filepath.Join(r.Dir, fmt.Sprintf("daskd_%s_%s", system, architecture)))
+	if err != nil {
+		return nil, fmt.Errorf("the provider's package is incomplete; install it again: %w", err)
+	}
+	return binary, nil
 }
 
 // LogQuery selects the head's log for a cluster's id, and its replicas' for a pool's.
@@ -160,6 +182,15 @@ type Launcher interface {
 	Changed() <-chan struct{}
 }
 
+// Poller is a Launcher that must ask its backend for news, and may not ask often.
+type Poller interface {
+	// Exited says that a replica's process is certainly gone. It is explained if
+	// the head asked for that, or has been told why.
+	Exited(name string, explained bool)
+	// Outage is why List may be out of date, or nil.
+	Outage() error
+}
+
 // Launch is all that a replica is given. It holds a key, so it must reach the
 // replica by a private route.
 type Launch struct {
@@ -181,11 +212,13 @@ type Replica struct {
 	Phase     spec.Phase
 	// Reason says why it is queued or slow to start, or how it ended.
 	Reason string
-	// LogTail and Failure are set only once it has ended.
+	// LogTail is set only once it has ended. So is Failure, unless the backend holds it back.
 	LogTail string
 	Failure *spec.Problem
 	// Evicted means that the backend is ending it. Grace, if known, is how
 	// long it has from then, or from a SIGTERM, until it is killed.
 	Evicted bool
 	Grace   time.Duration
+	// Deadline, if set, is when the backend kills it, as at a job's walltime.
+	Deadline time.Time
 }

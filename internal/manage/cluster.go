@@ -55,17 +55,6 @@ func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-timer.C:
-		return nil
-	}
-}
-
 // cutShort explains a wait that its context ended.
 func cutShort(ctx context.Context, awaited string) error {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {

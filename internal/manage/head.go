@@ -89,8 +89,10 @@ func (c Cluster) Update(ctx context.Context, wanted *spec.Cluster, runtime backe
 				return Outcome{}, err
 			}
 		}
-		if err := c.outfitter().CheckHead(ctx, wanted); err != nil {
-			return Outcome{}, err
+		if checker, able := c.Site.(backend.HeadChecker); able {
+			if err := checker.CheckHead(ctx, wanted); err != nil {
+				return Outcome{}, err
+			}
 		}
 		if err := c.awaitIdle(ctx); err != nil {
 			return Outcome{}, err

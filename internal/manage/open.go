@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/backend/batch"
+	"github.com/daskform/terraform-provider-dask/internal/backend/batch/dialect"
 	"github.com/daskform/terraform-provider-dask/internal/backend/gke"
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes"
 	"github.com/daskform/terraform-provider-dask/internal/backend/local"
@@ -31,9 +33,11 @@ func Open(backendURL string) (backend.Site, error) {
 			return nil, err
 		}
 		return OpenGKE(config, namespace)
-	default:
+	}
+	if dialect.All[parsed.Scheme] == nil {
 		return nil, fmt.Errorf("this release has no backend %q", parsed.Scheme)
 	}
+	return batch.Open(parsed)
 }
 
 // OpenGKE returns the Kubernetes backend in a namespace of a GKE cluster.

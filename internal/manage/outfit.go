@@ -7,6 +7,7 @@ import (
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 // addressInterval suits a load balancer, which takes about a minute.
@@ -22,7 +23,6 @@ func (c Cluster) outfitter() backend.Outfitter {
 
 type bare struct{}
 
-func (bare) CheckHead(context.Context, *spec.Cluster) error                { return nil }
 func (bare) Outfit(context.Context, *spec.Cluster) error                   { return nil }
 func (bare) OutfitPool(context.Context, string, *spec.Pool) error          { return nil }
 func (bare) TidyPool(context.Context, string, *spec.Pool) error            { return nil }
@@ -42,10 +42,8 @@ func (c Cluster) awaitAddress(ctx context.Context, cluster *spec.Cluster) (warni
 		} else if ctx.Err() == nil {
 			return nil, err
 		}
-		if !pause(ctx, addressInterval) {
+		if !wait.For(ctx, addressInterval) {
 			return warnings, nil
 		}
 	}
 }
-
-func pause(ctx context.Context, d time.Duration) bool { return sleep(ctx, d) == nil }

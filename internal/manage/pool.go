@@ -29,6 +29,9 @@ func (c Cluster) CreatePool(ctx context.Context, wanted *spec.Pool) (Outcome, er
 	if err != nil {
 		return Outcome{}, err
 	}
+	if err := c.checkPool(ctx, wanted, before); err != nil {
+		return Outcome{}, err
+	}
 	// Replicas that apply waits for are their own probe.
 	if wanted.Replicas == nil || *wanted.Replicas == 0 || !wanted.WaitForReady {
 		if err := c.probePool(ctx, wanted, before); err != nil {
@@ -75,6 +78,9 @@ func (c Cluster) UpdatePool(ctx context.Context, wanted *spec.Pool) (Outcome, er
 	if err != nil {
 		return Outcome{}, err
 	}
+	if err := c.checkPool(ctx, wanted, before); err != nil {
+		return Outcome{}, err
+	}
 	if stored := before.Specs.Pools[wanted.Name].Spec; stored == nil || !reflect.DeepEqual(stored.Software, wanted.Software) {
 		if err := c.probePool(ctx, wanted, before); err != nil {
 			return Outcome{}, err
@@ -96,6 +102,14 @@ func (c Cluster) UpdatePool(ctx context.Context, wanted *spec.Pool) (Outcome, er
 		err = c.outfitter().TidyPool(ctx, c.Name, wanted)
 	}
 	return outcome, err
+}
+
+// checkPool refuses a pool whose replicas the backend would not take, before it can replace one that works.
+func (c Cluster) checkPool(ctx context.Context, wanted *spec.Pool, cluster Snapshot) error {
+	if checker, able := c.Site.(backend.PoolChecker); able && !cluster.Specs.Empty {
+		return checker.CheckPool(ctx, c.Name, wanted)
+	}
+	return nil
 }
 
 // probePool refuses software of a pool's own that can never work. Failures

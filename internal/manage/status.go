@@ -12,6 +12,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/pki"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 // headPatience is how long a head that lives may fail to answer, as while it restarts.
@@ -64,8 +65,8 @@ func (c Cluster) watch(ctx context.Context, patience, pendingPatience time.Durat
 			return last, fmt.Errorf("the head of cluster %q runs but has not answered for %s: %w; "+
 				"daskctl logs shows what it does, and if it hangs, kill it", c.Name, patience, err)
 		}
-		if err := sleep(ctx, min(time.Second, 20*time.Millisecond+silent/40)); err != nil {
-			return last, err
+		if !wait.For(ctx, min(time.Second, 20*time.Millisecond+silent/40)) {
+			return last, ctx.Err()
 		}
 	}
 }

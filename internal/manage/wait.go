@@ -58,11 +58,13 @@ func settled(pool spec.PoolStatus, autoscaler *spec.Autoscaler) bool {
 	if pool.Outdated > 0 {
 		return false
 	}
+	// Renewal goes on for as long as the pool does.
+	lasting := slices.DeleteFunc(slices.Clone(pool.Replicas), func(r spec.ReplicaStatus) bool { return r.Expiring })
 	if autoscaler == nil {
-		return pool.Ready >= pool.Desired && pool.Draining == 0
+		return pool.Ready >= pool.Desired && !slices.ContainsFunc(lasting, func(r spec.ReplicaStatus) bool { return r.State == spec.Draining })
 	}
 	// Apply must not wait for whatever size the work calls for: one replica shows that they start.
-	return pool.Ready >= max(autoscaler.MinReplicas, min(pool.Desired, 1)) && len(pool.Replicas) <= autoscaler.MaxReplicas
+	return pool.Ready >= max(autoscaler.MinReplicas, min(pool.Desired, 1)) && len(lasting) <= autoscaler.MaxReplicas
 }
 
 // incidentsSince returns a pool's incidents that are new in after.

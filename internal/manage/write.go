@@ -9,6 +9,7 @@ import (
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 const (
@@ -113,7 +114,7 @@ func (c Cluster) claim(ctx context.Context, id spec.ID, wanted spec.Spec, admit 
 		if !errors.Is(err, errUnderWay) {
 			break
 		}
-		if sleep(ctx, beatInterval/10) != nil {
+		if !wait.For(ctx, beatInterval/10) {
 			return nil, cutShort(ctx, "another create of "+id.Describe())
 		}
 	}
@@ -124,7 +125,7 @@ func (c Cluster) claim(ctx context.Context, id spec.ID, wanted spec.Spec, admit 
 	ctx, cancel := context.WithCancel(ctx)
 	var beating sync.WaitGroup
 	beating.Go(func() {
-		for sleep(ctx, beatInterval) == nil {
+		for wait.For(ctx, beatInterval) {
 			// A beat that fails is tried again before anyone gives up on it.
 			_ = c.editMeta(ctx, id, func(m *spec.Meta) { m.CreateBeat = time.Now().UTC() })
 		}

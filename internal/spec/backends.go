@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// The schemes of ids, one for each backend.
+// The schemes of ids, one for each backend. Any other is a batch system's.
 const (
 	Local      = "local"
 	Kubernetes = "kubernetes"
@@ -17,6 +17,7 @@ const (
 func CheckBackend(backendURL string, s Spec) []Fault {
 	scheme, _, _ := strings.Cut(backendURL, ":")
 	hasPods := scheme == Kubernetes || scheme == GKE
+	hasJobs := !hasPods && scheme != Local
 	var f faults
 	only := func(attribute string, set, applies bool) {
 		if set && !applies {
@@ -27,12 +28,14 @@ func CheckBackend(backendURL string, s Spec) []Fault {
 	case *Cluster:
 		only("image", s.Image != "", hasPods)
 		only("kubernetes", s.Kubernetes != nil, hasPods)
+		only("batch", s.Batch != nil, hasJobs)
 		if hasPods && s.Image == "" {
 			f.check("image", errors.New("pods need one; set it to the ref of a dask_image"))
 		}
 	case *Pool:
 		only("image", s.Image != "", hasPods)
 		only("kubernetes", s.Kubernetes != nil, hasPods)
+		only("batch", s.Batch != nil, hasJobs)
 		only("gke", s.GKE != nil, scheme == GKE)
 	}
 	return f

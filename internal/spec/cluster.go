@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"time"
@@ -13,6 +14,9 @@ const EnginePython = "python"
 const (
 	DefaultPython                       = "python3"
 	DefaultCertificateLifetime Duration = "24h"
+	// DefaultHeadMemory is for a head that has a pod or a job of its own.
+	DefaultHeadMemory Size = "2GiB"
+	minHeadMemory          = 256 << 20
 )
 
 var versionPattern = regexp.MustCompile(`^\d+\.\d+\.\d+([-+][0-9A-Za-z.+-]+)?$`)
@@ -30,6 +34,7 @@ type Cluster struct {
 
 	Image      string             `json:"image,omitempty"`
 	Kubernetes *KubernetesCluster `json:"kubernetes,omitempty"`
+	Batch      *BatchCluster      `json:"batch,omitempty"`
 }
 
 // Validate lists all that is wrong with the spec.
@@ -52,7 +57,18 @@ func (c *Cluster) Validate() []Fault {
 	if c.Kubernetes != nil {
 		c.Kubernetes.validate(&f)
 	}
+	if c.Batch != nil {
+		c.Batch.validate(&f)
+	}
 	return f
+}
+
+func checkHeadMemory(memory Size) error {
+	bytes, err := cmp.Or(memory, DefaultHeadMemory).Parse()
+	if err == nil && bytes < minHeadMemory {
+		return fmt.Errorf(`%q is too little for a scheduler; use at least "256MiB"`, string(memory))
+	}
+	return err
 }
 
 // Revision changes when the head must restart to follow the spec.
@@ -60,6 +76,9 @@ func (c *Cluster) Revision() string {
 	parts := []any{c.Over(Software{}), c.Engine, c.SchedulerPort, c.CAVersion, c.RuntimeVersion}
 	if k := c.OnKubernetes(); c.Image != "" {
 		parts = append(parts, c.Image, k.meaning(), k.HeadCores, k.HeadMemory.Bytes())
+	}
+	if batch := c.OnBatch(); Digest(batch) != Digest(new(Cluster).OnBatch()) {
+		parts = append(parts, batch)
 	}
 	return Digest(parts...)
 }

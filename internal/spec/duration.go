@@ -60,6 +60,9 @@ func (d Duration) Parse() (time.Duration, error) {
 	return time.Duration(total).Round(time.Millisecond), nil
 }
 
+// respelled is the same for all spellings of one length.
+func (d Duration) respelled() Duration { return Duration(d.Value().String()) }
+
 // Value is the length of a duration that passed validation.
 func (d Duration) Value() time.Duration {
 	value, _ := d.Parse()

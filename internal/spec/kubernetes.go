@@ -13,10 +13,8 @@ import (
 
 // Defaults on Kubernetes.
 const (
-	DefaultHeadCores        = 0.5
-	DefaultHeadMemory  Size = "2GiB"
-	DefaultGPUResource      = "nvidia.com/gpu"
-	minHeadMemory           = 256 << 20
+	DefaultHeadCores   = 0.5
+	DefaultGPUResource = "nvidia.com/gpu"
 )
 
 // The ways to reach a scheduler from outside, beside the tunnel.
@@ -140,11 +138,7 @@ func (p Pod) validate(f *faults) {
 func (k *KubernetesCluster) validate(f *faults) {
 	k.Pod.validate(f)
 	f.check("kubernetes.head_cores", checkRange(k.HeadCores, 0, maxCores))
-	if k.HeadMemory != "" {
-		if bytes, err := k.HeadMemory.Parse(); f.check("kubernetes.head_memory", err) && bytes < minHeadMemory {
-			f.check("kubernetes.head_memory", fmt.Errorf(`%q is too little for a scheduler; use at least "256MiB"`, string(k.HeadMemory)))
-		}
-	}
+	f.check("kubernetes.head_memory", checkHeadMemory(k.HeadMemory))
 	if k.Expose != nil {
 		f.check("kubernetes.expose", k.Expose.check())
 	}

@@ -35,6 +35,7 @@ type Pool struct {
 	Image      string          `json:"image,omitempty"`
 	Kubernetes *KubernetesPool `json:"kubernetes,omitempty"`
 	GKE        *GKEPool        `json:"gke,omitempty"`
+	Batch      *BatchPool      `json:"batch,omitempty"`
 }
 
 // Validate lists all that is wrong with the spec.
@@ -60,6 +61,9 @@ func (p *Pool) Validate() []Fault {
 	if p.GKE != nil {
 		p.GKE.validate(&f, p.GPUs)
 	}
+	if p.Batch != nil {
+		p.Batch.validate(&f, p.Processes)
+	}
 	f.check("drain_timeout", checkDuration(p.DrainTimeout, 0))
 	f.check("death_timeout", checkDuration(p.DeathTimeout, time.Second))
 	f.check("start_timeout", checkDuration(p.StartTimeout, time.Second))
@@ -80,7 +84,8 @@ func checkResource(name string, amount float64) error {
 
 // HasOwnDask reports whether the pool's settings may lead to another Dask than the cluster's.
 func (p *Pool) HasOwnDask() bool {
-	return p.Python != "" || p.Image != "" || p.Env["PATH"] != "" || p.Env["PYTHONPATH"] != "" || p.Env["PYTHONHOME"] != ""
+	return p.Python != "" || p.Image != "" || len(p.OnBatch().Prologue) > 0 ||
+		p.Env["PATH"] != "" || p.Env["PYTHONPATH"] != "" || p.Env["PYTHONHOME"] != ""
 }
 
 // WorkerResources are the Dask resources of each worker, with its GPUs.
@@ -103,6 +108,12 @@ func (p *Pool) Revision(cluster *Cluster) string {
 	}
 	if k, gke := p.OnKubernetes(cluster), cmp.Or(p.GKE, &GKEPool{}); cluster.Image != "" {
 		parts = append(parts, cmp.Or(p.Image, cluster.Image), k.meaning(), k.GPUResource, gke.Spot, gke.Accelerator, p.NodePool("", ""))
+	}
+	// Jobs run the cluster's prologue too, since they use its Python.
+	batch := p.OnBatch()
+	batch.MaxQueued, batch.Prologue = DefaultMaxQueued, slices.Concat(cluster.OnBatch().Prologue, batch.Prologue)
+	if Digest(batch) != Digest(new(Pool).OnBatch()) {
+		parts = append(parts, batch)
 	}
 	return Digest(parts...)
 }

@@ -49,6 +49,8 @@ const (
 	NodePoolChanged  Code = "node_pool_changed"
 	HeadPending      Code = "head_pending"
 	AddressPending   Code = "address_pending"
+	ReplicaHeld      Code = "replica_held"
+	InterfaceMissing Code = "interface_missing"
 )
 
 // Advice is what holds for every problem with one code.
@@ -96,6 +98,8 @@ var Advices = map[Code]Advice{
 	NodePoolChanged:  {Mend: "Run terraform apply to put it back."},
 	HeadPending:      {Mend: "Wait for capacity, or make the head smaller."},
 	AddressPending:   {Mend: "Wait; kubectl describe service shows what the load balancer does."},
+	ReplicaHeld:      {Mend: "Find out why it is held, and have it released. Another apply replaces it."},
+	InterfaceMissing: {Permanent: true, Mend: "Set batch.interface to a usable one. The cluster's is the head's, and each pool has its own."},
 	DataLost:         {Mend: "Gather results that do not pickle, and all before the last replicas go. Raise drain_timeout for long tasks."},
 }
 

@@ -73,6 +73,8 @@ type ReplicaStatus struct {
 	State    ReplicaState `json:"state"`
 	Workers  int          `json:"workers"`
 	Outdated bool         `json:"outdated"`
+	// Expiring replicas are near their walltime, and have a successor on its way.
+	Expiring bool `json:"expiring,omitempty"`
 	// Reason says why it waits or leaves.
 	Reason string    `json:"reason,omitempty"`
 	Since  time.Time `json:"since"`

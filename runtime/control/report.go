@@ -52,7 +52,7 @@ func (p *pool) sizing() string {
 func (s *step) describe(p *pool) spec.PoolStatus {
 	status := spec.PoolStatus{Name: p.Name, Sizing: p.sizing(), Desired: p.Size}
 	for _, r := range p.replicas {
-		row := spec.ReplicaStatus{Name: r.Name, Workers: len(r.workers), Outdated: p.outdated(r)}
+		row := spec.ReplicaStatus{Name: r.Name, Workers: len(r.workers), Outdated: p.outdated(r), Expiring: r.expiring}
 		switch {
 		case r.exit != nil:
 			row.State, row.Reason = spec.Draining, r.exit.reason

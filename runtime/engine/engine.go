@@ -64,7 +64,7 @@ type Worker interface {
 	Tail() string
 }
 
-// StartWorker returns as soon as a worker's process exists.
+// StartWorker returns at once. A worker that cannot start says so through Wait.
 type StartWorker func(WorkerConfig) (Worker, error)
 
 // WorkerConfig is what a worker starts with.

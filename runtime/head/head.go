@@ -49,6 +49,8 @@ type Config struct {
 	Launcher       backend.Launcher
 	StartScheduler engine.StartScheduler
 	Logger         hclog.Logger
+	// HasWalltimes means that the backend ends each replica after its pool's walltime.
+	HasWalltimes bool
 	// LastEnd is why the scheduler before this one ended, if that is known.
 	LastEnd *spec.Problem
 }
@@ -83,6 +85,7 @@ type head struct {
 // Run serves one cluster until ctx ends or the head cannot go on.
 func Run(ctx context.Context, config Config) error {
 	h := &head{Config: config, outages: map[string]error{}, board: newBoard(), refresh: make(chan chan struct{})}
+	h.specs.hasWalltimes = config.HasWalltimes
 	if err := h.start(ctx); err != nil {
 		return StartError{err}
 	}
@@ -224,6 +227,9 @@ func (h *head) poll(ctx context.Context, reread bool) error {
 		return fmt.Errorf("%w: its create was cut short, and no other came", ErrAbandoned)
 	}
 	h.attempt("renewing certificates", h.keys.renew(ctx, h.scheduler, h.specs.cluster.CertificateLifetime.Value(), reread))
+	if poller, polls := h.Launcher.(backend.Poller); polls {
+		h.attempt("asking after the replicas", poller.Outage())
+	}
 	if h.outages[listing] != nil {
 		h.relist(ctx)
 	}

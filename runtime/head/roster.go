@@ -7,6 +7,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/api"
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/control"
 )
 
@@ -80,14 +81,21 @@ func (r *roster) receive(name string, report api.Report) (api.Orders, <-chan str
 		earlier := e.report
 		earlier.Sequence, earlier.Renew, earlier.Orders = report.Sequence, report.Renew, report.Orders
 		if !e.inTouch || !reflect.DeepEqual(earlier, report) {
-			select {
-			case r.changed <- struct{}{}:
-			default:
-			}
+			wait.Signal(r.changed)
 		}
 		e.report, e.inTouch = report, true
 	}
 	return e.orders, e.reordered
+}
+
+// lastWord returns a replica's latest report, and whether it was told to stop.
+func (r *roster) lastWord(name string) (report api.Report, stopped bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e := r.entries[name]; e != nil {
+		return e.report, e.orders.Stop
+	}
+	return report, false
 }
 
 // join adds to the backend's word on each replica what it has said of itself.
@@ -103,17 +111,21 @@ func (r *roster) join(listed []backend.Replica, workers []control.Worker) []cont
 	for i, l := range listed {
 		joined := control.Replica{
 			Name: l.Name, Pool: l.Pool, Revision: l.Revision, Processes: l.Processes,
-			Phase: l.Phase, Reason: l.Reason, LogTail: l.LogTail, Failure: l.Failure, Evicted: l.Evicted, Grace: l.Grace,
+			Phase: l.Phase, Reason: l.Reason, LogTail: l.LogTail, Failure: l.Failure, Evicted: l.Evicted, Grace: l.Grace, Deadline: l.Deadline,
 		}
 		if e := r.entries[l.Name]; e != nil {
 			joined.InTouch, joined.Evicted = e.inTouch, l.Evicted || e.report.Evicted
 			unseen := min(max(0, e.report.DeathCount-e.deathsSeen), len(e.report.Deaths))
 			joined.Deaths, e.deathsSeen = e.report.Deaths[len(e.report.Deaths)-unseen:], e.report.DeathCount
+			if e.inTouch && l.Phase == spec.Queued {
+				// The backend's word lags behind the replica's own.
+				joined.Phase, joined.Reason, joined.Failure = spec.Running, "", nil
+			}
 			if e.orders.Stop && registered[l.Name] {
 				// What its stop cost comes with the observation that drops its workers, and apply must wait for that.
 				joined.Phase = spec.Running
 			}
-			if joined.Phase != spec.Ended {
+			if joined.Phase == spec.Running {
 				joined.Failure = e.report.CrashLoop
 			} else if e.report.Fatal != nil {
 				joined.Failure = e.report.Fatal

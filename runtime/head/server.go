@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/daskform/terraform-provider-dask/internal/api"
+	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/pki"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
@@ -29,6 +30,9 @@ func (h *head) serve() (*http.Server, error) {
 	server := &http.Server{
 		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		ErrorLog: h.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
+	}
+	if poller, polls := h.Launcher.(backend.Poller); polls {
+		server.ConnState = h.noticeExits(poller)
 	}
 	go func() { _ = server.Serve(listener) }() // returns when the server is closed
 	if err := h.Seat.Announce(listener.Addr().String()); err != nil {

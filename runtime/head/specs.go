@@ -16,6 +16,9 @@ type specs struct {
 	pools       map[string]*spec.Pool
 	autoscalers map[string]*spec.Autoscaler
 
+	// hasWalltimes is whether the backend ends each replica after its pool's walltime.
+	hasWalltimes bool
+
 	// wanted is what they ask of the control loop.
 	wanted   []control.Pool
 	problems []spec.Problem
@@ -72,6 +75,9 @@ func (s *specs) describe(name string, running *spec.Cluster) control.Pool {
 		Processes: p.Processes, Threads: p.Threads, Memory: p.Memory.Bytes(),
 		Resources: p.WorkerResources(), Exclusive: p.Exclusive,
 		DrainTimeout: p.DrainTimeout.Value(), StartTimeout: p.StartTimeout.Value(),
+	}
+	if s.hasWalltimes {
+		wanted.Walltime = p.OnBatch().Walltime.Value()
 	}
 	attempt := []any{wanted.Revision, s.cluster.AppliedAt, p.AppliedAt}
 	if a := s.autoscalers[name]; a != nil {

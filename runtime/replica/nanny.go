@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
@@ -15,10 +16,11 @@ const handshakeTimeout = 30 * time.Second
 
 // newSlot opens a port for each worker: a call to a nanny does not say which worker it means.
 func (r *replica) newSlot(index int) (*slot, error) {
-	listener, err := tls.Listen("tcp", net.JoinHostPort(r.Host, "0"), r.identity.Listener())
+	listener, err := backend.Listen(r.Host, r.Ports, 0)
 	if err != nil {
 		return nil, err
 	}
+	listener = tls.NewListener(listener, r.identity.Listener())
 	s := &slot{replica: r, index: index, name: fmt.Sprintf("%s-%d", r.Launch.Name, index), nanny: listener}
 	go func() {
 		for {

@@ -17,6 +17,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/pki"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/engine"
 )
 
@@ -29,13 +30,18 @@ const (
 // Config is what a backend gives a replica.
 type Config struct {
 	Launch backend.Launch
-	// Host is the address on which workers and nannies listen.
+	// Unfit is why no worker can run in this place. The replica only passes it on to the head.
+	Unfit error
+	// Host and Ports are where workers and nannies listen.
 	Host     string
+	Ports    spec.Ports
 	DialHead func(context.Context) (net.Conn, error)
 	// Evicted is closed when the replica is told to end, as by SIGTERM.
-	Evicted     <-chan struct{}
-	StartWorker engine.StartWorker
-	Logger      hclog.Logger
+	Evicted <-chan struct{}
+	// SharesSignals means that the workers are sent that signal too.
+	SharesSignals bool
+	StartWorker   engine.StartWorker
+	Logger        hclog.Logger
 	// WorkerLog takes the workers' output.
 	WorkerLog io.Writer
 }
@@ -76,10 +82,14 @@ func Run(ctx context.Context, config Config) error {
 		report: api.Report{Orders: api.Orders{DeathTimeout: pool.DeathTimeout.Value(), DrainTimeout: pool.DrainTimeout.Value()}},
 	}
 	defer r.head.Close()
-	for index := range pool.Processes {
+	if config.Unfit != nil {
+		end(config.Unfit)
+	}
+	for index := 0; index < pool.Processes && ctx.Err() == nil; index++ {
 		s, err := r.newSlot(index)
 		if err != nil {
-			return err
+			end(err)
+			break
 		}
 		defer s.nanny.Close()
 		r.slots = append(r.slots, s)
@@ -142,6 +152,9 @@ func (r *replica) exchange(ctx context.Context) (*api.Assignment, api.Report, er
 	r.report.Renew = r.credentials.Due(time.Now())
 	report := r.report
 	r.mu.Unlock()
+	if len(r.slots) > 0 {
+		report.Address = r.slots[0].nanny.Addr().String()
+	}
 
 	assignment, err := r.head.Report(ctx, report)
 	if err != nil && ctx.Err() != nil {
@@ -159,7 +172,7 @@ func (r *replica) endureOutage(ctx context.Context, lasted time.Duration, report
 	case lasted >= report.Orders.DeathTimeout:
 		r.end(fmt.Errorf("the head could not be reached for death_timeout, %s: %w", report.Orders.DeathTimeout, cause))
 	default:
-		sleep(ctx, min(maxRetryDelay, 50*time.Millisecond+lasted/10))
+		wait.For(ctx, min(maxRetryDelay, 50*time.Millisecond+lasted/10))
 	}
 }
 
@@ -223,7 +236,7 @@ func (r *replica) awaitEviction(ctx context.Context) {
 	r.Logger.Info("told to end; asking the head for a drain")
 	var patience time.Duration
 	r.update(func() { r.report.Evicted, patience = true, r.report.Orders.DrainTimeout+evictionMargin })
-	sleep(ctx, patience)
+	wait.For(ctx, patience)
 	r.end(errStopped)
 }
 
@@ -231,14 +244,5 @@ func (r *replica) reportFatal(ctx context.Context, problem spec.Problem) {
 	r.update(func() { r.report.Fatal = &problem })
 	if _, _, err := r.exchange(ctx); err != nil {
 		r.Logger.Warn("could not tell the head why this replica ends", "error", err)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/api"
 	"github.com/daskform/terraform-provider-dask/internal/pki"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/engine"
 )
 
@@ -58,7 +59,7 @@ func (s *slot) run(ctx context.Context, scheduler api.Scheduler) {
 			loop := *death
 			loop.Message = fmt.Sprintf("a worker has died %d times in a row, each within %s of its start: %s", deaths, stableAfter, death.Message)
 			s.setCrashLoop(&loop)
-			sleep(ctx, min(maxRestartDelay, time.Second<<min(deaths-crashLoopDeaths, 5)))
+			wait.For(ctx, min(maxRestartDelay, time.Second<<min(deaths-crashLoopDeaths, 5)))
 		}
 	}
 }
@@ -118,7 +119,7 @@ func (s *slot) start(scheduler api.Scheduler) (worker engine.Worker, err error) 
 	s.worker, err = r.StartWorker(engine.WorkerConfig{
 		Name: s.name, Pool: launch.Pool.Name, Replica: launch.Name, Exclusive: launch.Pool.Exclusive,
 		Software: workerSoftware(launch, scheduler.Software, s.index), HeadVersions: scheduler.Versions,
-		Scheduler: scheduler.Address, Nanny: s.nannyAddress(), Host: r.Host,
+		Scheduler: scheduler.Address, Nanny: s.nannyAddress(), Host: r.Host, Ports: r.Ports, SharesSignals: r.SharesSignals,
 		Threads: launch.Pool.Threads, MemoryLimit: launch.Pool.WorkerMemory(), Resources: launch.Pool.WorkerResources(),
 		Credentials: credentials, Log: r.WorkerLog,
 	})

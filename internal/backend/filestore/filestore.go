@@ -28,10 +28,10 @@ const (
 	SecretsDir = "secrets"
 )
 
-const (
-	extension   = ".json"
-	lockTimeout = 30 * time.Second
-)
+// Extension ends the name of each record and secret.
+const Extension = ".json"
+
+const lockTimeout = 30 * time.Second
 
 // Store is a backend.Store in one folder.
 type Store struct{ Dir string }
@@ -39,7 +39,7 @@ type Store struct{ Dir string }
 var _ backend.Store = Store{}
 
 // Locate returns the path of a record.
-func (s Store) Locate(key string) string { return filepath.Join(s.Dir, SpecsDir, key+extension) }
+func (s Store) Locate(key string) string { return filepath.Join(s.Dir, SpecsDir, key+Extension) }
 
 // List implements backend.Store.
 func (s Store) List(context.Context) (map[string]backend.Record, error) {
@@ -49,7 +49,7 @@ func (s Store) List(context.Context) (map[string]backend.Record, error) {
 	}
 	records := map[string]backend.Record{}
 	for _, entry := range entries {
-		key, isRecord := strings.CutSuffix(entry.Name(), extension)
+		key, isRecord := strings.CutSuffix(entry.Name(), Extension)
 		if !isRecord || strings.HasPrefix(key, ".") {
 			continue
 		}
@@ -101,7 +101,8 @@ func (s Store) swap(ctx context.Context, key, version string, change func() erro
 	}()
 	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
-	lock := flock.New(filepath.Join(s.Dir, SpecsDir, ".lock"))
+	// NFS locks only a file that is open for writing.
+	lock := flock.New(filepath.Join(s.Dir, SpecsDir, ".lock"), flock.SetFlag(os.O_CREATE|os.O_RDWR))
 	defer lock.Close()
 	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
 		return fmt.Errorf("locking %s: %w", lock.Path(), err)
@@ -117,7 +118,7 @@ func (s Store) swap(ctx context.Context, key, version string, change func() erro
 }
 
 func (s Store) secretPath(name string) string {
-	return filepath.Join(s.Dir, SecretsDir, name+extension)
+	return filepath.Join(s.Dir, SecretsDir, name+Extension)
 }
 
 // Secret implements backend.Store.

@@ -36,8 +36,9 @@ type site struct {
 }
 
 var (
-	_ backend.Outfitter = (*site)(nil)
-	_ backend.Tunneler  = (*site)(nil)
+	_ backend.Outfitter   = (*site)(nil)
+	_ backend.HeadChecker = (*site)(nil)
+	_ backend.Tunneler    = (*site)(nil)
 )
 
 // New returns the backend in one namespace of the cluster that base names. It connects on first use.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
+	"github.com/daskform/terraform-provider-dask/internal/splice"
 )
 
 func (s *site) DialHead(ctx context.Context, cluster string) (net.Conn, error) {
@@ -92,15 +93,16 @@ func (c connected) forward(pod string, port int32, conn net.Conn, opened chan<- 
 		return
 	}
 
-	ended := make(chan struct{}, 3)
-	go func() { _, _ = io.Copy(data, conn); ended <- struct{}{} }()
-	go func() { _, _ = io.Copy(conn, data); ended <- struct{}{} }()
+	failed := make(chan struct{})
 	go func() {
 		if message, _ := io.ReadAll(failures); len(message) > 0 {
-			ended <- struct{}{}
+			close(failed)
 		}
 	}()
-	<-ended
+	select {
+	case <-splice.Both(data, conn):
+	case <-failed:
+	}
 	// Data that no one will read would keep the tunnel from closing.
 	_ = data.Reset()
 }

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"github.com/daskform/terraform-provider-dask/internal/backend/folder"
 )
 
 // inheritedVariables is what a cluster takes from the environment of
@@ -24,7 +24,7 @@ var inheritedVariables = []string{
 // environment is what the cluster inherited when its head first started. An
 // apply from another shell must not give it another interpreter.
 func (f Folder) environment() (env []string, err error) {
-	path := f.path(headDir, "environment.json")
+	path := f.Path(folder.HeadDir, "environment.json")
 	data, err := os.ReadFile(path)
 	if err == nil && json.Unmarshal(data, &env) == nil || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return env, err
@@ -33,8 +33,5 @@ func (f Folder) environment() (env []string, err error) {
 		name, _, _ := strings.Cut(entry, "=")
 		return !slices.Contains(inheritedVariables, name)
 	})
-	if data, err = json.Marshal(env); err != nil {
-		return nil, err
-	}
-	return env, renameio.WriteFile(path, data, 0o600)
+	return env, folder.WriteJSON(path, env)
 }

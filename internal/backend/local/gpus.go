@@ -15,8 +15,6 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
-const visibleDevices = "CUDA_VISIBLE_DEVICES"
-
 // assignGPUs gives a replica devices that no other replica of the cluster has.
 // If it cannot, the replica says why: it waits, or it has ended.
 func (l *launcher) assignGPUs(ctx context.Context, r *replica) bool {
@@ -27,7 +25,7 @@ func (l *launcher) assignGPUs(ctx context.Context, r *replica) bool {
 		r.Failure = &spec.Problem{
 			Code:    spec.LaunchRefused,
 			Message: fmt.Sprintf("gpus = %d, but this machine has %d (%s)", wanted, len(all), source),
-			Mend:    "Lower gpus, or list the devices in " + visibleDevices + " in env.",
+			Mend:    "Lower gpus, or list the devices in " + backend.VisibleDevices + " in env.",
 		}
 		return false
 	}
@@ -45,17 +43,12 @@ func (l *launcher) assignGPUs(ctx context.Context, r *replica) bool {
 }
 
 func machineGPUs(ctx context.Context, launch backend.Launch) (gpus []string, source string) {
-	listed, set := launch.Pool.Over(launch.Cluster.Software).Env[visibleDevices]
+	listed, set := launch.Pool.Over(launch.Cluster.Software).Env[backend.VisibleDevices]
 	if !set {
-		listed, set = os.LookupEnv(visibleDevices)
+		listed, set = os.LookupEnv(backend.VisibleDevices)
 	}
 	if set {
-		for _, gpu := range strings.FieldsFunc(listed, func(r rune) bool { return r == ',' || r == ' ' }) {
-			if gpu != "-1" && !slices.Contains(gpus, gpu) {
-				gpus = append(gpus, gpu)
-			}
-		}
-		return gpus, fmt.Sprintf("%s is %q", visibleDevices, listed)
+		return backend.ParseDevices(listed), fmt.Sprintf("%s is %q", backend.VisibleDevices, listed)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()

@@ -4,8 +4,6 @@ package local
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,7 +11,9 @@ import (
 	"syscall"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/backend/folder"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/python"
 )
 
@@ -33,27 +33,25 @@ type replica struct {
 }
 
 func newReplica(launch backend.Launch) *replica {
-	return &replica{launch: launch, Replica: backend.Replica{
-		Name: launch.Name, Pool: poolOf(launch.Name), Revision: launch.Revision, Processes: launch.Pool.Processes,
-	}}
+	return &replica{launch: launch, Replica: folder.Listing(launch)}
 }
 
 // Launcher adopts the replicas that it finds. It lives until ctx ends.
 func (f Folder) Launcher(ctx context.Context) (backend.Launcher, error) {
 	l := &launcher{folder: f, changed: make(chan struct{}, 1)}
-	entries, err := os.ReadDir(f.path(replicasDir))
+	entries, err := os.ReadDir(f.Path(folder.ReplicasDir))
 	if err != nil {
 		return nil, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, entry := range entries {
-		if poolOf(entry.Name()) != "" {
+		if folder.PoolOf(entry.Name()) != "" {
 			l.adopt(ctx, entry.Name())
 		}
 	}
 	l.admit(ctx)
-	go f.trimLogs(ctx)
+	go f.TrimLogs(ctx)
 	return l, nil
 }
 
@@ -77,33 +75,11 @@ func (l *launcher) adopt(ctx context.Context, name string) {
 	})
 }
 
-// ReadLaunch returns what a replica was given.
-func (f Folder) ReadLaunch(name string) (backend.Launch, error) {
-	var launch backend.Launch
-	data, err := os.ReadFile(f.replicaLaunch(name))
-	if err == nil {
-		err = json.Unmarshal(data, &launch)
-	}
-	return launch, err
-}
-
 // JoinAsReplica is for the process that a launcher starts. It returns the address to listen on.
 func (f Folder) JoinAsReplica() (host string) {
 	// The lock must end with the replica, so its workers must not inherit it.
 	syscall.CloseOnExec(lockDescriptor)
 	return loopback
-}
-
-func (l *launcher) save(r *replica) error {
-	data, err := json.Marshal(r.launch)
-	if err != nil {
-		return err
-	}
-	// Mkdir, not MkdirAll: a cluster that is being destroyed must not come back.
-	if err := os.Mkdir(l.folder.ReplicaScratch(r.Name), 0o700); err != nil && !errors.Is(err, os.ErrExist) {
-		return err
-	}
-	return os.WriteFile(l.folder.replicaLaunch(r.Name), data, 0o600)
 }
 
 func (l *launcher) Start(ctx context.Context, launches []backend.Launch) error {
@@ -112,12 +88,12 @@ func (l *launcher) Start(ctx context.Context, launches []backend.Launch) error {
 	for _, launch := range launches {
 		r := newReplica(launch)
 		l.replicas = append(l.replicas, r)
-		if err := l.save(r); err != nil {
+		if err := l.folder.SaveLaunch(r.launch); err != nil {
 			r.Phase, r.Reason = spec.Ended, err.Error()
 		}
 	}
 	l.admit(ctx)
-	l.signal()
+	wait.Signal(l.changed)
 	return nil
 }
 
@@ -139,11 +115,11 @@ func (l *launcher) admit(ctx context.Context) {
 func (l *launcher) run(ctx context.Context, r *replica) error {
 	f := l.folder
 	if len(r.launch.GPUs) > 0 {
-		if err := l.save(r); err != nil {
+		if err := l.folder.SaveLaunch(r.launch); err != nil {
 			return err
 		}
 	}
-	cmd, err := f.spawn(ctx, r.Name, f.replicaLock(r.Name), f.replicaLog(r.Name), os.Args[0], "replica", "--local", string(f), r.Name)
+	cmd, err := f.spawn(ctx, r.Name, f.replicaLock(r.Name), f.ReplicaLog(r.Name), os.Args[0], "replica", "--local", f.Path(), r.Name)
 	if err != nil {
 		return err
 	}
@@ -161,22 +137,15 @@ func (l *launcher) watch(ctx context.Context, r *replica, awaitEnd func() string
 	defer l.mu.Unlock()
 	l.bury(ctx, r, reason)
 	l.admit(ctx)
-	l.signal()
+	wait.Signal(l.changed)
 }
 
 // bury ends what a replica left running before its GPUs go to another.
 func (l *launcher) bury(ctx context.Context, r *replica, reason string) {
-	if err := l.folder.kill(ctx, func(owner string) bool { return owner == r.Name }); err != nil {
+	if err := l.folder.Kill(ctx, func(owner string) bool { return owner == r.Name }); err != nil {
 		reason += "; " + err.Error()
 	}
-	r.Phase, r.Reason, r.LogTail = spec.Ended, reason, lastLines(l.folder.replicaLog(r.Name))
-}
-
-func (l *launcher) signal() {
-	select {
-	case l.changed <- struct{}{}:
-	default:
-	}
+	r.Phase, r.Reason, r.LogTail = spec.Ended, reason, folder.LastLines(l.folder.ReplicaLog(r.Name))
 }
 
 func (l *launcher) Changed() <-chan struct{} { return l.changed }
@@ -192,7 +161,7 @@ func (l *launcher) List(context.Context) ([]backend.Replica, error) {
 }
 
 func (l *launcher) Tail(_ context.Context, name string) string {
-	return lastLines(l.folder.replicaLog(name))
+	return folder.LastLines(l.folder.ReplicaLog(name))
 }
 
 func (l *launcher) Cancel(ctx context.Context, names []string) error {
@@ -200,19 +169,16 @@ func (l *launcher) Cancel(ctx context.Context, names []string) error {
 	for _, r := range l.replicas {
 		if r.Phase == spec.Queued && slices.Contains(names, r.Name) {
 			r.Phase, r.Reason = spec.Ended, "it was cancelled while queued"
-			l.signal()
+			wait.Signal(l.changed)
 		}
 	}
 	l.mu.Unlock()
-	return l.folder.kill(ctx, func(owner string) bool { return slices.Contains(names, owner) })
+	return l.folder.Kill(ctx, func(owner string) bool { return slices.Contains(names, owner) })
 }
 
-func (l *launcher) Forget(_ context.Context, names []string) (err error) {
+func (l *launcher) Forget(_ context.Context, names []string) error {
 	l.mu.Lock()
 	l.replicas = slices.DeleteFunc(l.replicas, func(r *replica) bool { return slices.Contains(names, r.Name) })
 	l.mu.Unlock()
-	for _, name := range names {
-		err = errors.Join(err, python.RemoveScratch(l.folder.ReplicaScratch(name)))
-	}
-	return errors.Join(err, l.folder.pruneLogs())
+	return l.folder.Forget(names)
 }

@@ -4,20 +4,19 @@ package local
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"syscall"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/backend/folder"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/runtime/python"
 )
@@ -32,12 +31,14 @@ func Open(backendURL *url.URL) (backend.Site, error) {
 	return site{url: backendURL.String(), stateDir: stateDir}, err
 }
 
-func (s site) folder(cluster string) Folder { return Folder(filepath.Join(s.stateDir, cluster)) }
+func (s site) folder(cluster string) Folder { return At(filepath.Join(s.stateDir, cluster)) }
 
 func (s site) URL() string                        { return s.url }
 func (s site) Store(cluster string) backend.Store { return s.folder(cluster).Store() }
 
-func (s site) Prepare(_ context.Context, cluster string) error { return s.folder(cluster).prepare() }
+func (s site) Prepare(_ context.Context, cluster string) error {
+	return s.folder(cluster).Prepare(folder.RuntimeDir)
+}
 
 func (s site) Destroy(ctx context.Context, cluster string) error {
 	return s.folder(cluster).Destroy(ctx)
@@ -61,29 +62,25 @@ func (s site) Head(_ context.Context, cluster string) (backend.Head, error) {
 	if alive || err != nil {
 		return backend.Head{Alive: alive}, err
 	}
-	var head backend.Head
-	if data, err := os.ReadFile(f.headFailure()); err != nil || json.Unmarshal(data, &head.Cause) != nil {
-		head.Cause = spec.Problem{Code: spec.HeadDead, Message: "no process of it runs", LogTail: lastLines(f.headLog())}
-	}
-	return head, nil
+	return backend.Head{Cause: f.Death("no process of it runs")}, nil
 }
 
 func (s site) StartHead(ctx context.Context, cluster *spec.Cluster, rt backend.Runtime) error {
-	f := s.folder(cluster.Name).resolved()
-	if err := f.prepare(); err != nil {
+	f := Folder{s.folder(cluster.Name).Resolved()}
+	if err := f.Prepare(folder.RuntimeDir); err != nil {
 		return err
 	}
 	daskd, err := f.deliver(rt)
 	if err != nil {
 		return err
 	}
-	if err := f.kill(ctx, func(owner string) bool { return owner == headOwner }); err != nil {
+	if err := f.KillHead(ctx); err != nil {
 		return err
 	}
-	if err := errors.Join(os.RemoveAll(f.headAddress()), os.RemoveAll(f.headFailure())); err != nil {
+	if err := f.ForgetHead(); err != nil {
 		return err
 	}
-	cmd, err := f.spawn(ctx, headOwner, f.headLock(), f.headLog(), daskd, "head", "--supervise", "--local", string(f))
+	cmd, err := f.spawn(ctx, folder.HeadOwner, f.headLock(), f.HeadLog(), daskd, "head", "--supervise", "--local", f.Path())
 	if err != nil {
 		return fmt.Errorf("starting the head: %w", err)
 	}
@@ -93,16 +90,16 @@ func (s site) StartHead(ctx context.Context, cluster *spec.Cluster, rt backend.R
 
 // deliver gives the cluster its own copy of daskd, which a provider upgrade leaves alone.
 func (f Folder) deliver(rt backend.Runtime) (string, error) {
-	target := f.path(runtimeDir, rt.Version, "daskd")
+	target := f.Path(folder.RuntimeDir, rt.Version, "daskd")
 	if rt.Dir == "" {
 		if _, err := os.Stat(target); err != nil {
 			return "", fmt.Errorf("runtime_version %s is not this provider's, and the cluster has no copy of it: %w", rt.Version, err)
 		}
 		return target, nil
 	}
-	binary, err := os.ReadFile(filepath.Join(rt.Dir, fmt.Sprintf("daskd_%s_%s", runtime.GOOS, runtime.GOARCH)))
+	binary, err := rt.Binary(runtime.GOOS, runtime.GOARCH)
 	if err != nil {
-		return "", fmt.Errorf("the provider's package is incomplete; install it again: %w", err)
+		return "", err
 	}
 	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
 		return "", err
@@ -113,20 +110,14 @@ func (f Folder) deliver(rt backend.Runtime) (string, error) {
 	return target, renameio.WriteFile(target, binary, 0o700, renameio.WithTempDir(filepath.Dir(target)))
 }
 
-// poolOf relies on how replicas are named: the pool, a hyphen, and a suffix without one.
-func poolOf(replica string) string { return replica[:max(0, strings.LastIndex(replica, "-"))] }
-
 func (s site) Sweep(ctx context.Context, cluster, pool string) error {
 	f := s.folder(cluster)
-	if err := f.kill(ctx, func(owner string) bool { return poolOf(owner) == pool }); err != nil {
+	if err := f.Kill(ctx, func(owner string) bool { return folder.PoolOf(owner) == pool }); err != nil {
 		return err
 	}
-	entries, err := os.ReadDir(f.path(replicasDir))
-	err = ignoreAbsent(err)
-	for _, entry := range entries {
-		if poolOf(entry.Name()) == pool {
-			err = errors.Join(err, python.RemoveScratch(f.ReplicaScratch(entry.Name())))
-		}
-	}
-	return err
+	return f.RemoveReplicas(pool)
+}
+
+func (s site) Logs(ctx context.Context, id spec.ID, query backend.LogQuery, w io.Writer) error {
+	return s.folder(id.Cluster).Logs(ctx, id, query, w)
 }

@@ -41,11 +41,15 @@ type Syntax struct {
 	Title string
 	// Prefix starts a directive.
 	Prefix string
+	// FirstWins means that of two directives for one thing the first counts, and not the last.
+	FirstWins bool
+	// Opening is Bash that each script starts with.
+	Opening []string
 	// Index is Bash that expands to a task's index in its array, from 1. Outside an array it gives 1.
 	Index string
 	// Programs are all the commands that the dialect runs. The first submits.
 	Programs []string
-	// Reserved are the options that Submit sets, and that users' directives therefore may not.
+	// Reserved are the options that Submit sets, or that would keep it or Status from working.
 	Reserved []string
 	// Sizing are the options with which a user's directive could change what Check assumes.
 	Sizing []string
@@ -53,7 +57,7 @@ type Syntax struct {
 	Settings []string
 	// Site are the variables that tell the commands where the system is.
 	Site []string
-	// Hidden are prefixes of the variables that would change what the commands do.
+	// Hidden are prefixes of the other variables, that would change what the commands do.
 	Hidden []string
 	// Grace is how long a job usually has between the signal that announces its end and the kill.
 	Grace time.Duration

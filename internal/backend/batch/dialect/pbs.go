@@ -46,15 +46,16 @@ var (
 
 func (pbs) Syntax() Syntax {
 	return Syntax{
-		Title:    "PBS",
-		Prefix:   "#PBS",
-		Index:    "${PBS_ARRAY_INDEX:-1}",
-		Programs: []string{"qsub", "qstat", "qselect", "qdel"},
-		Reserved: []string{"-N", "-J", "-o", "-e", "-j", "-k"},
-		Sizing:   []string{"-l", "-q"},
-		Site:     []string{"PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT", "PBS_EXEC", "PBS_BATCH_SERVICE_PORT"},
-		Hidden:   []string{"PBS_DPREFIX"},
-		Grace:    10 * time.Second,
+		Title:     "PBS",
+		Prefix:    "#PBS",
+		FirstWins: true,
+		Index:     "${PBS_ARRAY_INDEX:-1}",
+		Programs:  []string{"qsub", "qstat", "qselect", "qdel"},
+		Reserved:  []string{"-N", "-J", "-o", "-e", "-j", "-k"},
+		Sizing:    []string{"-l", "-q"},
+		Site:      []string{"PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT", "PBS_EXEC", "PBS_BATCH_SERVICE_PORT"},
+		Hidden:    []string{"PBS_DPREFIX"},
+		Grace:     10 * time.Second,
 	}
 }
 

@@ -48,8 +48,10 @@ var (
 
 func (sge) Syntax() Syntax {
 	return Syntax{
-		Title:    "Grid Engine",
-		Prefix:   "#$",
+		Title:  "Grid Engine",
+		Prefix: "#$",
+		// The first line of a script is ignored, and a login shell is up to the site.
+		Opening:  []string{`shopt -q login_shell || exec bash -l "$0"`},
 		Index:    "${SGE_TASK_ID/undefined/1}",
 		Programs: []string{"qsub", "qstat", "qdel"},
 		Reserved: []string{

@@ -68,8 +68,10 @@ var slurmStates = map[string]State{
 
 func (slurm) Syntax() Syntax {
 	return Syntax{
-		Title:    "Slurm",
-		Prefix:   "#SBATCH",
+		Title:  "Slurm",
+		Prefix: "#SBATCH",
+		// A task's own srun would otherwise start its program with no environment.
+		Opening:  []string{"unset SLURM_EXPORT_ENV"},
 		Index:    "${SLURM_ARRAY_TASK_ID:-1}",
 		Programs: []string{"sbatch", "squeue", "scancel", "sinfo"},
 		Reserved: []string{

@@ -15,6 +15,7 @@ import (
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 // Head is a head's place in its namespace. It is its backend.Seat.
@@ -49,14 +50,14 @@ func TakeSeat(ctx context.Context, name string) (*Head, error) {
 			h.lost.Store(held && !ours)
 		}
 		if m.Name != h.cluster.RecordName(backend.HeadKey) || deleted {
-			signal(h.store.changed)
+			wait.Signal(h.store.changed)
 		}
 	})
 	for _, secret := range []string{backend.AuthoritySecret, backend.AccessSecret, backend.ViewerSecret} {
 		if err == nil {
 			_, err = watch(ctx, api, kube.Secrets, &corev1.Secret{}, "", "metadata.name="+h.cluster.ObjectName(secret), func(_ *corev1.Secret, deleted bool) {
 				if deleted {
-					signal(h.store.changed)
+					wait.Signal(h.store.changed)
 				}
 			})
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 const (
@@ -73,7 +74,7 @@ func (h *Head) Launcher(ctx context.Context) (backend.Launcher, error) {
 	}
 	l.events, err = watch(ctx, c.API, kube.Events, &corev1.Event{}, "", kube.PodWarnings, func(event *corev1.Event, _ bool) {
 		if strings.HasPrefix(event.InvolvedObject.Name, c.ObjectName("")) {
-			signal(l.changed)
+			wait.Signal(l.changed)
 		}
 	})
 	return l, err
@@ -92,7 +93,7 @@ func (l *launcher) sawPod(pod *corev1.Pod, deleted bool) {
 		close(l.roomFreed)
 		l.roomFreed = make(chan struct{})
 	}
-	signal(l.changed)
+	wait.Signal(l.changed)
 }
 
 func (l *launcher) Changed() <-chan struct{} { return l.changed }
@@ -148,7 +149,7 @@ func (l *launcher) pursue(ctx context.Context, cancelled <-chan struct{}, r *req
 
 // record takes in how one try went, and says whether the request needs no other.
 func (l *launcher) record(r *request, err error) (over bool) {
-	defer signal(l.changed)
+	defer wait.Signal(l.changed)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err != nil {
@@ -243,7 +244,7 @@ func (l *launcher) Cancel(ctx context.Context, names []string) error {
 		if r := l.requests[name]; r != nil {
 			r.cancel()
 			r.Phase, r.Reason = spec.Ended, "it was cancelled before it had a pod"
-			signal(l.changed)
+			wait.Signal(l.changed)
 		}
 	}
 	l.mu.Unlock()

@@ -12,13 +12,6 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
 )
 
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // watch keeps the matching objects in a cache, and calls seen on each change.
 // It returns once the cache is full, or with the reason why it cannot be filled.
 func watch[T runtime.Object](

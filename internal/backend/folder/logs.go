@@ -1,6 +1,4 @@
-//go:build unix
-
-package local
+package folder
 
 import (
 	"bytes"
@@ -9,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 const (
@@ -28,12 +28,21 @@ const (
 	followInterval = 200 * time.Millisecond
 )
 
+// HeadLog is the path of the head's log.
+func (f Folder) HeadLog() string { return f.Path(LogsDir, "head.log") }
+
+// ReplicaLog is the path of a replica's log.
+func (f Folder) ReplicaLog(name string) string { return f.Path(ReplicaLog(name)) }
+
+// ReplicaLog is that path within any cluster's folder.
+func ReplicaLog(name string) string { return LogsDir + "/replica." + name + ".log" }
+
 // readLog returns the whole lines from an offset on, but no more than limit
 // bytes from the end, and the offset after them.
 func readLog(path string, from, limit int64) ([]byte, int64, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, from, ignoreAbsent(err)
+		return nil, from, IgnoreAbsent(err)
 	}
 	defer file.Close()
 	size, err := file.Seek(0, io.SeekEnd)
@@ -58,7 +67,8 @@ func tail(data []byte, n int) [][]byte {
 	return lines
 }
 
-func lastLines(path string) string {
+// LastLines is the tail of a log, or why it cannot be read.
+func LastLines(path string) string {
 	data, _, err := readLog(path, 0, 16<<10)
 	if err != nil {
 		return err.Error()
@@ -66,9 +76,15 @@ func lastLines(path string) string {
 	return string(bytes.TrimSpace(bytes.Join(tail(data, logTailLines), nil)))
 }
 
+// FindLine returns the first match near the end of a log, if any.
+func FindLine(path string, pattern *regexp.Regexp) string {
+	data, _, _ := readLog(path, 0, 128<<10) // LastLines tells of one that cannot be read
+	return string(pattern.Find(data))
+}
+
 // loggedReplicas lists the replicas that have a log, the one written longest ago first.
 func (f Folder) loggedReplicas() ([]string, error) {
-	entries, err := os.ReadDir(f.path(logsDir))
+	entries, err := os.ReadDir(f.Path(LogsDir))
 	var names []string
 	written := map[string]time.Time{}
 	for _, entry := range entries {
@@ -78,33 +94,28 @@ func (f Folder) loggedReplicas() ([]string, error) {
 		}
 	}
 	slices.SortStableFunc(names, func(a, b string) int { return written[a].Compare(written[b]) })
-	return names, ignoreAbsent(err)
+	return names, IgnoreAbsent(err)
 }
 
 func (f Folder) pruneLogs() error {
 	names, err := f.loggedReplicas()
 	ended := slices.DeleteFunc(names, func(name string) bool {
-		_, err := os.Stat(f.ReplicaScratch(name))
+		_, err := os.Stat(f.ReplicaDir(name))
 		return err == nil
 	})
 	for _, name := range ended[:max(0, len(ended)-keptLogs)] {
-		err = errors.Join(err, os.RemoveAll(f.replicaLog(name)))
+		err = errors.Join(err, os.RemoveAll(f.ReplicaLog(name)))
 	}
 	return err
 }
 
-// trimLogs cuts logs in place, since their writers hold them open for appending.
-func (f Folder) trimLogs(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(trimInterval):
-		}
-		entries, _ := os.ReadDir(f.path(logsDir)) // the next round tries again
+// TrimLogs cuts logs in place, since their writers hold them open for appending.
+func (f Folder) TrimLogs(ctx context.Context) {
+	for wait.For(ctx, trimInterval) {
+		entries, _ := os.ReadDir(f.Path(LogsDir)) // the next round tries again
 		for _, entry := range entries {
 			if info, err := entry.Info(); err == nil && info.Size() > maxLogBytes {
-				_ = trimLog(f.path(logsDir, entry.Name()))
+				_ = trimLog(f.Path(LogsDir, entry.Name()))
 			}
 		}
 	}
@@ -118,8 +129,8 @@ func trimLog(path string) error {
 	return os.WriteFile(path, kept, 0o600)
 }
 
-func (s site) Logs(ctx context.Context, id spec.ID, query backend.LogQuery, w io.Writer) error {
-	f := s.folder(id.Cluster)
+// Logs copies logs to w.
+func (f Folder) Logs(ctx context.Context, id spec.ID, query backend.LogQuery, w io.Writer) error {
 	offsets := map[string]int64{}
 	for first := true; ; first = false {
 		logs, err := f.selectLogs(id, query.Replica)
@@ -145,10 +156,8 @@ func (s site) Logs(ctx context.Context, id spec.ID, query backend.LogQuery, w io
 			return nil
 		}
 		query.Tail = 0
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, followInterval) {
 			return nil
-		case <-time.After(followInterval):
 		}
 	}
 }
@@ -157,15 +166,15 @@ type logFile struct{ path, prefix string }
 
 func (f Folder) selectLogs(id spec.ID, replica string) ([]logFile, error) {
 	if id.Kind == spec.KindCluster && replica == "" {
-		return []logFile{{path: f.headLog()}}, nil
+		return []logFile{{path: f.HeadLog()}}, nil
 	}
 	names, err := f.loggedReplicas()
 	var logs []logFile
 	for _, name := range names {
 		if name == replica {
-			logs = append(logs, logFile{path: f.replicaLog(name)})
-		} else if replica == "" && poolOf(name) == id.Pool {
-			logs = append(logs, logFile{path: f.replicaLog(name), prefix: name + " | "})
+			logs = append(logs, logFile{path: f.ReplicaLog(name)})
+		} else if replica == "" && PoolOf(name) == id.Pool {
+			logs = append(logs, logFile{path: f.ReplicaLog(name), prefix: name + " | "})
 		}
 	}
 	return logs, err

@@ -1,6 +1,4 @@
-//go:build unix
-
-package local
+package folder
 
 import (
 	"bytes"
@@ -14,14 +12,14 @@ import (
 
 func preparedFolder(t *testing.T) Folder {
 	f := Folder(t.TempDir() + "/c")
-	if err := f.prepare(); err != nil {
+	if err := f.Prepare(); err != nil {
 		t.Fatal(err)
 	}
 	return f
 }
 
 func TestALogIsTrimmedUnderItsWriterAndAReaderKeepsUp(t *testing.T) {
-	path := preparedFolder(t).headLog()
+	path := preparedFolder(t).HeadLog()
 	writer, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		t.Fatal(err)
@@ -46,9 +44,9 @@ func TestALogIsTrimmedUnderItsWriterAndAReaderKeepsUp(t *testing.T) {
 
 func TestOnlyTheOldestLogsOfEndedReplicasArePruned(t *testing.T) {
 	f := preparedFolder(t)
-	err := os.Mkdir(f.ReplicaScratch("p-0"), 0o700)
+	err := os.Mkdir(f.ReplicaDir("p-0"), 0o700)
 	for i := range keptLogs + 2 {
-		log, written := f.replicaLog(fmt.Sprint("p-", i)), time.Unix(int64(i+1), 0)
+		log, written := f.ReplicaLog(fmt.Sprint("p-", i)), time.Unix(int64(i+1), 0)
 		err = errors.Join(err, os.WriteFile(log, nil, 0o600), os.Chtimes(log, written, written))
 	}
 	if err := errors.Join(err, f.pruneLogs()); err != nil {
@@ -56,19 +54,5 @@ func TestOnlyTheOldestLogsOfEndedReplicasArePruned(t *testing.T) {
 	}
 	if names, _ := f.loggedReplicas(); len(names) != keptLogs+1 || names[0] != "p-0" || names[1] != "p-2" {
 		t.Errorf("logs remain of %v", names)
-	}
-}
-
-func TestSpellingsOfAStateDir(t *testing.T) {
-	t.Setenv("HOME", "/home/ada")
-	t.Setenv("XDG_STATE_HOME", "")
-	t.Chdir("/")
-	for written, want := range map[string]string{
-		"": "local:///home/ada/.local/state/dask", "~": "local:///home/ada", "~/my dask/": "local:///home/ada/my%20dask",
-		"./a/../b": "local:///b", "/a#b?c": "local:///a%23b%3Fc",
-	} {
-		if got, err := URL(written); got != want || err != nil {
-			t.Errorf("%q gave %s, %v; want %s", written, got, err, want)
-		}
 	}
 }

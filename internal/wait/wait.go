@@ -1,0 +1,37 @@
+// Package wait has the ways to wait that a context cuts short.
+package wait
+
+import (
+	"context"
+	"time"
+)
+
+// For reports whether the whole time passed before ctx ended.
+func For(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// Until asks at each interval until it is done, fails, or ctx ends.
+func Until(ctx context.Context, interval time.Duration, done func() (bool, error)) error {
+	for {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		if !For(ctx, interval) {
+			return ctx.Err()
+		}
+	}
+}
+
+// Signal wakes whoever waits on a channel with room for one, and never blocks.
+func Signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
