@@ -16,17 +16,18 @@ func admitAlways(*backend.Specs) error { return nil }
 // Create stores a cluster and starts its head. If that fails, nothing is left.
 // runtime is the daskd that the caller can deliver.
 func (c Cluster) Create(ctx context.Context, wanted *spec.Cluster, runtime backend.Runtime) (Outcome, error) {
-	if err := c.Site.Prepare(ctx, c.Name); err != nil {
-		return Outcome{}, err
-	}
 	// Pools mean that only the cluster's own record was lost, and they are not this create's to remove.
 	var hasPools bool
-	release, err := c.claim(ctx, c.ID(), wanted, func(specs *backend.Specs) error {
-		hasPools = len(specs.Pools) > 0
-		return nil
-	})
+	var release func()
+	err := c.Site.Prepare(ctx, c.Name)
+	if err == nil {
+		release, err = c.claim(ctx, c.ID(), wanted, func(specs *backend.Specs) error {
+			hasPools = len(specs.Pools) > 0
+			return nil
+		})
+	}
 	if err != nil {
-		return Outcome{}, err
+		return Outcome{}, errors.Join(err, c.undoPrepare(ctx, wanted))
 	}
 	var warnings []spec.Problem
 	if err = c.outfitter().Outfit(ctx, wanted); err == nil {
@@ -47,6 +48,20 @@ func (c Cluster) Create(ctx context.Context, wanted *spec.Cluster, runtime backe
 	}
 	undo := c.Site.Destroy(ctx, c.Name)
 	return Outcome{Stored: undo != nil}, errors.Join(err, undo)
+}
+
+// undoPrepare removes a place that holds nothing, or only the record of a create that failed to hear of its own write.
+func (c Cluster) undoPrepare(ctx context.Context, wanted *spec.Cluster) error {
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
+	specs, err := c.Specs(ctx)
+	if err != nil {
+		return nil //nolint:nilerr // the create has failed of the same cause
+	}
+	if stored := specs.Cluster.Spec; specs.Empty || stored != nil && len(specs.Pools) == 0 && stored.AppliedAt.Equal(wanted.AppliedAt) && !stored.CreateBeat.IsZero() {
+		return c.Site.Destroy(ctx, c.Name)
+	}
+	return nil
 }
 
 func (c Cluster) startHead(ctx context.Context, wanted *spec.Cluster, runtime backend.Runtime) error {
