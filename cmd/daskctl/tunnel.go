@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/splice"
 )
@@ -25,6 +26,9 @@ func serveTunnel(listener net.Listener, dial func() (net.Conn, error)) {
 				if !wasBroken {
 					fmt.Fprintln(os.Stderr, "daskctl: the tunnel is down, and each new connection tries it again:", err)
 				}
+				// A Client gives up for good on a connection that closes before it has spoken.
+				_ = near.SetReadDeadline(time.Now().Add(10 * time.Second))
+				_, _ = near.Read(make([]byte, 1))
 				return
 			}
 			defer far.Close()
