@@ -47,16 +47,15 @@ demo: build $(TOOLS)/venv.done
 
 # The acceptance tests mostly wait, so more of them run at once than there are cores.
 GO_TEST := go test -race -count=1 -timeout=40m -p=1 -parallel=4
-# The lab has no way out, so all that it needs is fetched first.
-IN_KUBERNETES = go mod download && $(BUILD) -o $(TOOLS)/bin/lab ./acceptance/lab && \
-	$(LAB_ENV) LAB_BACKEND=kubernetes $(TOOLS)/bin/lab kubernetes --
+# A lab has no way out, so all that it needs is fetched first.
+in_lab = go mod download && $(BUILD) -o $(TOOLS)/bin/lab ./acceptance/lab && $(LAB_ENV) LAB_BACKEND=$(1) $(TOOLS)/bin/lab $(1) --
 # Each lab runs the tests particular to its backend, and these.
 CORE := ApplyReturns|FirstTaskStarts|ScaleDownFinishes|HeadIsKilled|DeadHeadIsRepaired|EveryListener
 LAB_TESTS := Kubernetes|GKE|$(CORE)
 
 test: $(TOOLS)/venv.done $(TOOLS)/older-dask.done
 	$(LAB_ENV) LAB_OLDER_DASK="$(CURDIR)/$(TOOLS)/older-dask" $(GO_TEST) ./... $(TESTFLAGS)
-	$(IN_KUBERNETES) $(GO_TEST) ./acceptance -run '$(LAB_TESTS)' $(TESTFLAGS)
+	$(call in_lab,kubernetes) $(GO_TEST) ./acceptance -run '$(LAB_TESTS)' $(TESTFLAGS)
 
 matrix:
 	$(MAKE) test LAB_TESTS=.
@@ -64,7 +63,7 @@ matrix:
 GO_BENCH := go test -run='^$$' -bench=. -benchtime=1x -timeout=30m ./acceptance
 bench: $(TOOLS)/venv.done $(TOOLS)/operator.done
 	$(LAB_ENV) $(GO_BENCH)
-	$(IN_KUBERNETES) env LAB_OPERATOR="$(CURDIR)/$(TOOLS)/operator" $(GO_BENCH)
+	$(call in_lab,kubernetes) env LAB_OPERATOR="$(CURDIR)/$(TOOLS)/operator" $(GO_BENCH)
 
 lint: $(TOOLS)/lint.done
 	CGO_ENABLED=0 $(TOOLS)/bin/golangci-lint run

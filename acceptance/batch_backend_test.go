@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"al.essio.dev/pkg/shellescape"
@@ -107,3 +108,46 @@ func batchLab(t testing.TB, systems ...string) (*lab, *batchBackend) {
 
 // onBatch adds to the suite's own batch settings of a cluster.
 func onBatch(settings string) string { return "batch = merge(local.batch, {\n" + settings + "\n})" }
+
+// program is the system's command for a job, by its place in Syntax.Programs.
+type program int
+
+const (
+	submitProgram program = iota
+	statusProgram
+	cancelProgram
+)
+
+func (p program) String() string { return dialect.All[backendName].Syntax().Programs[p] }
+
+// wrap puts Bash in front of one of the system's commands, as sites do, and returns its entry for
+// batch.commands. The Bash runs in the shared folder, and each call adds a line to calls there.
+func (b *batchBackend) wrap(p program, body string) string {
+	path := filepath.Join(b.root, "wrapped-"+p.String())
+	b.writeProgram(path, fmt.Sprintf("#!/bin/bash\ncd %s\necho %s \"$@\" >>calls\n%s\ncd\nexec %[2]s \"$@\"\n", b.shared, p, body))
+	return fmt.Sprintf("%s = [%q]", p, path)
+}
+
+func (*batchBackend) writeProgram(path, script string) {
+	// A fork in another test would hold the file open for writing, and running it would fail.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	check(os.WriteFile(path, []byte(script), 0o755))
+}
+
+func commands(wrapped ...string) string { return "commands = { " + strings.Join(wrapped, ", ") + " }" }
+
+// lines reads a file of the shared folder, which may not be there yet.
+func (b *batchBackend) lines(name string) []string {
+	text, _ := os.ReadFile(filepath.Join(b.shared, name))
+	return slices.Collect(strings.Lines(string(text)))
+}
+
+func (b *batchBackend) calls(p program) []string {
+	return slices.DeleteFunc(b.lines("calls"), func(line string) bool { return !strings.HasPrefix(line, p.String()+" ") })
+}
+
+// onSystem picks the value for the lab's system.
+func onSystem(slurm, pbs, sge string) string {
+	return map[string]string{"slurm": slurm, "pbs": pbs, "sge": sge}[backendName]
+}

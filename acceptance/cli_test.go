@@ -18,6 +18,8 @@ import (
 type cli struct {
 	lab *lab
 	dir string
+	// env adds to the test's own.
+	env []string
 }
 
 func (l *lab) cli(blocks ...string) *cli {
@@ -43,6 +45,7 @@ func (c *cli) write(blocks ...string) {
 func (c *cli) start(command string) (*exec.Cmd, *bytes.Buffer) {
 	cmd, output := exec.Command(os.Getenv("TF_ACC_TERRAFORM_PATH"), append(strings.Fields(command), "-no-color")...), &bytes.Buffer{}
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = c.dir, output, output, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Env = append(os.Environ(), c.env...)
 	check(cmd.Start())
 	return cmd, output
 }

@@ -61,8 +61,10 @@ func (b *localBackend) CrashHead(cluster string) {
 }
 
 func (b *localBackend) KillHead(cluster string) {
-	b.processes(cluster).signal(b.t, syscall.SIGKILL, isSupervisor)
-	b.processes(cluster).signal(b.t, syscall.SIGKILL, isHead)
+	found := b.processes(cluster)
+	found.signal(b.t, syscall.SIGSTOP, isSupervisor)
+	found.signal(b.t, syscall.SIGKILL, isHead)
+	found.signal(b.t, syscall.SIGKILL, isSupervisor)
 }
 
 func (b *localBackend) SignalReplica(cluster, replica string, signal syscall.Signal) {

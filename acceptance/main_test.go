@@ -61,9 +61,13 @@ func TestMain(m *testing.M) {
 }
 
 func build() error {
+	// A batch lab's own user runs these too.
+	if err := os.Chmod(built, 0o755); err != nil {
+		return err
+	}
 	cliConfig := filepath.Join(built, "terraformrc")
 	mirror := fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirrorDir())
-	if err := os.WriteFile(cliConfig, []byte(mirror), 0o600); err != nil {
+	if err := os.WriteFile(cliConfig, []byte(mirror), 0o644); err != nil {
 		return err
 	}
 	for name, value := range map[string]string{

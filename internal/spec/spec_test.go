@@ -144,7 +144,10 @@ func TestOnlyRealChangesRollReplicas(t *testing.T) {
 
 // The files in testdata/format1 stand for what users have stored: never edit them.
 func TestStoredSpecsOpenWhole(t *testing.T) {
-	for name, into := range map[string]Spec{"cluster": &Cluster{}, "pool": &Pool{}, "autoscaler": &Autoscaler{}} {
+	for name, into := range map[string]Spec{
+		"cluster": &Cluster{}, "pool": &Pool{}, "autoscaler": &Autoscaler{},
+		"batch-cluster": &Cluster{}, "batch-pool": &Pool{},
+	} {
 		stored, err := os.ReadFile("testdata/format1/" + name + ".json")
 		if err = errors.Join(err, Decode(stored, into)); err != nil {
 			t.Fatal(err)

@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/backend/batch/agent"
 	"github.com/daskform/terraform-provider-dask/internal/backend/batch/jobscript"
+	"github.com/daskform/terraform-provider-dask/internal/backend/batch/shell"
 )
+
+const sshRest = 15 * time.Second
 
 // errAbsent means that state_dir can be read, and has no such cluster.
 var errAbsent = fmt.Errorf("the cluster's folder is %w", backend.ErrNotFound)
@@ -25,6 +29,21 @@ type link struct {
 	client *agent.Client
 	// delivered is the runtime that client runs, if this link brought it.
 	delivered backend.Runtime
+	// refusal is why ssh failed, and is the answer until refusedUntil.
+	refusal      error
+	refusedUntil time.Time
+}
+
+// openSSH rests after a failure, since sites ban an address that keeps failing to log in.
+func (l *link) openSSH(ctx context.Context) (*shell.Shell, error) {
+	if time.Now().Before(l.refusedUntil) {
+		return nil, l.refusal
+	}
+	opened, err := l.site.ssh.Open(ctx)
+	if err != nil && ctx.Err() == nil {
+		l.refusal, l.refusedUntil = err, time.Now().Add(sshRest)
+	}
+	return opened, err
 }
 
 // inTurn runs one use of the link at a time.

@@ -49,7 +49,7 @@ func (l *link) visit(ctx context.Context) (v *visit, err error) {
 	script := fmt.Sprintf(`state=%s; cluster="$state"/%s`, state, shellescape.Quote(l.cluster))
 	v = &visit{site: s, cluster: l.cluster}
 	if s.ssh != nil {
-		v.Shell, err = s.ssh.Open(ctx)
+		v.Shell, err = l.openSSH(ctx)
 	} else {
 		v.Shell, err = shell.Here(ctx, dialect.All[s.system].Syntax().Site)
 		// A profile may drop where the user has the system's commands.

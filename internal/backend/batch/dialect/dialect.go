@@ -53,6 +53,8 @@ type Syntax struct {
 	Reserved []string
 	// Sizing are the options with which a user's directive could change what Check assumes.
 	Sizing []string
+	// Unwritable are the characters that a queue or an account cannot hold, beside quotes and backslashes.
+	Unwritable string
 	// Settings are those optional attributes of a pool's batch that only some dialects follow.
 	Settings []string
 	// Site are the variables that tell the commands where the system is.

@@ -27,8 +27,6 @@ const (
 	sgeParallelEnvironment = "smp"
 	// sgeReasonLines bounds a reason, which has a line for each host that the job does not fit.
 	sgeReasonLines = 3
-	// sgeUnwritable cannot be in a name: qsub cuts a directive at #, even in quotes, and the master takes no space.
-	sgeUnwritable = "# "
 )
 
 var (
@@ -59,11 +57,13 @@ func (sge) Syntax() Syntax {
 			// With these, qsub would not return, or not name the job.
 			"-sync", "-verify", "-terse",
 		},
-		Sizing:   []string{"-l", "-q", "-pe"},
-		Settings: []string{"memory_resource", "parallel_environment"},
-		Site:     []string{"SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_CLUSTER_NAME"},
-		Hidden:   []string{"SGE_DEBUG_LEVEL", "SGE_TASK_"},
-		Grace:    time.Minute,
+		// qsub cuts a directive at #, even in quotes, and the master takes no space.
+		Unwritable: "# \t",
+		Sizing:     []string{"-l", "-q", "-pe"},
+		Settings:   []string{"memory_resource", "parallel_environment"},
+		Site:       []string{"SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_CLUSTER_NAME"},
+		Hidden:     []string{"SGE_DEBUG_LEVEL", "SGE_TASK_"},
+		Grace:      time.Minute,
 	}
 }
 
@@ -72,32 +72,24 @@ func (sge) Directives(request Request) []string {
 	lines := []string{"-S /bin/bash"}
 	if request.ParallelEnvironment != "" || request.Cores > 1 && request.ResourceSpec == "" {
 		environment := cmp.Or(request.ParallelEnvironment, sgeParallelEnvironment)
-		lines = append(lines, fmt.Sprintf("%s %d", sgeOption("-pe", environment), request.Cores))
+		lines = append(lines, fmt.Sprintf("-pe %s %d", environment, request.Cores))
 	}
 	if request.ResourceSpec != "" {
 		lines = append(lines, "-l "+request.ResourceSpec)
 	} else {
 		perSlot := ceilDiv(request.Memory, int64(request.Cores)*sgeMiB)
-		lines = append(lines, fmt.Sprintf("%s=%dM", sgeOption("-l", cmp.Or(request.MemoryResource, sgeMemoryResource)), perSlot))
+		lines = append(lines, fmt.Sprintf("-l %s=%dM", cmp.Or(request.MemoryResource, sgeMemoryResource), perSlot))
 		if request.GPUs > 0 {
 			lines = append(lines, fmt.Sprintf("-l gpu=%d", request.GPUs))
 		}
 	}
 	if request.Queue != "" {
-		lines = append(lines, sgeOption("-q", request.Queue))
+		lines = append(lines, "-q "+request.Queue)
 	}
 	if request.Account != "" {
-		lines = append(lines, sgeOption("-A", request.Account))
+		lines = append(lines, "-A "+request.Account)
 	}
 	return append(lines, "-l h_rt="+clock(request.Walltime), "-notify", "-r n")
-}
-
-// sgeOption gives qsub something to refuse in place of a name that it would misread.
-func sgeOption(option, name string) string {
-	if strings.ContainsAny(name, sgeUnwritable) {
-		return option + "_cannot_hold_a_space_or_hash"
-	}
-	return option + " " + name
 }
 
 // sgeListing is what qstat -xml prints.
@@ -144,17 +136,6 @@ func sgeList(ctx context.Context, run Run, args ...string) (sgeListing, error) {
 
 // Check asks qstat, since qconf may answer only on admin hosts.
 func (sge) Check(ctx context.Context, run Run, request Request) error {
-	for _, name := range [][2]string{
-		{"queue", request.Queue}, {"account", request.Account},
-		{"parallel_environment", request.ParallelEnvironment}, {"memory_resource", request.MemoryResource},
-	} {
-		if strings.ContainsAny(name[1], sgeUnwritable) {
-			return Refusal{
-				Message: fmt.Sprintf("Grid Engine takes no space or # in a name, and %s is %q", name[0], name[1]),
-				Mend:    "Change batch." + name[0] + ".",
-			}
-		}
-	}
 	// Only Grid Engine knows which queues a list or a pattern stands for.
 	if strings.ContainsAny(request.Queue, ",@*?[!|&") {
 		return nil

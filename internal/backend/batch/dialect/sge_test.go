@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -19,18 +18,6 @@ func TestSGEDirectives(t *testing.T) {
 		request.Memory, request.Walltime = 24e9, 49*time.Hour
 		if got := strings.Join(sge{}.Directives(request), " "); got != "-S /bin/bash "+want+" "+rest {
 			t.Errorf("got  %s\nwant %s %s", got, want, rest)
-		}
-	}
-}
-
-func TestSGERefusesANameThatItWouldMisread(t *testing.T) {
-	for _, account := range []string{"a#b", "a -l b"} {
-		request := Request{Cores: 1, Account: account}
-		if err := (sge{}).Check(t.Context(), always(1, "", ""), request); verdict(err) != "refused" {
-			t.Errorf("%s: got %#v, want a refusal", account, err)
-		}
-		if lines := (sge{}).Directives(request); !slices.Contains(lines, "-A_cannot_hold_a_space_or_hash") {
-			t.Errorf("%s: qsub would accept %q", account, lines)
 		}
 	}
 }

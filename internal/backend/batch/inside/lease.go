@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend/folder"
-	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
@@ -26,8 +25,8 @@ import (
 const (
 	leasePrefix  = "lease."
 	beatInterval = time.Second
-	// A beat that is not fresh by this machine's clock is watched, since the holder's may be off.
-	beatFresh   = 8 * time.Second
+	beatLapse    = 10 * time.Second
+	// A beat that has lapsed by this machine's clock is watched, since the holder's may be off.
 	beatWatched = 3 * time.Second
 	// No clock of a batch system is off by this much: its authentication would fail.
 	beatAncient = 10 * time.Minute
@@ -91,29 +90,36 @@ func (l lease) isOver() bool {
 	return time.Since(l.beat) > beatAncient || l.Machine == thisMachine() && errors.Is(syscall.Kill(l.Pid, 0), syscall.ESRCH)
 }
 
-// leaseWatch remembers how long a beat has stood still.
+// leaseWatch times a beat on this machine's own clock.
 type leaseWatch struct {
-	mu    sync.Mutex
-	watch spec.BeatWatch
+	mu         sync.Mutex
+	beat, seen time.Time
+	// moved is whether this beat was seen to follow another.
+	moved bool
 }
 
-// holder returns the lease, and whether its holder lives. That may take beatWatched.
+// judge says whether a beat's holder lives, if that can be told yet.
+func (w *leaseWatch) judge(beat time.Time) (lives, told bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !beat.Equal(w.beat) {
+		w.beat, w.seen, w.moved = beat, time.Now(), !w.beat.IsZero()
+	}
+	still := time.Since(w.seen)
+	lives = still < beatLapse && (w.moved || time.Since(beat).Abs() < beatLapse)
+	return lives, lives || still > beatWatched
+}
+
+// holder returns the lease, and whether its holder lives. That may take some seconds.
 func (c *Cluster) holder(ctx context.Context) (l lease, lives bool, err error) {
-	c.lease.mu.Lock()
-	defer c.lease.mu.Unlock()
-	var first time.Time
-	err = wait.Until(ctx, beatInterval/5, func() (_ bool, err error) {
+	err = wait.Until(ctx, beatInterval/5, func() (told bool, err error) {
 		if l, err = c.readLease(); errors.Is(err, fs.ErrNotExist) {
 			return false, nil // it was taken over just now
 		} else if err != nil || l.isOver() {
 			return true, err
 		}
-		if first.IsZero() {
-			first = l.beat
-		}
-		lapsed := c.lease.watch.Lapsed(l.beat, time.Now(), beatWatched)
-		lives = time.Since(l.beat).Abs() < beatFresh || !l.beat.Equal(first)
-		return lives || lapsed, nil
+		lives, told = c.lease.judge(l.beat)
+		return told, nil
 	})
 	return l, lives, err
 }

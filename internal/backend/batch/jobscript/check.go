@@ -46,6 +46,11 @@ func (j Job) check(at string) (faults []spec.Fault) {
 	only("memory_resource", j.Settings.MemoryResource != "")
 	only("parallel_environment", j.Settings.ParallelEnvironment != "")
 
+	for _, name := range [][2]string{{"queue", j.Settings.Queue}, {"account", j.Settings.Account}} {
+		if i := strings.IndexAny(name[1], syntax.Unwritable); i >= 0 {
+			fault(name[0], "%s takes no %q in it", syntax.Title, name[1][i])
+		}
+	}
 	for _, directive := range j.extra() {
 		if !strings.HasPrefix(directive, "-") {
 			fault("directives", "%q is not an option of %s, which starts with a hyphen", directive, syntax.Programs[0])
