@@ -42,7 +42,7 @@ func (s *slot) nannyAddress() string { return "tls://" + s.nanny.Addr().String()
 func (s *slot) serveNanny(conn net.Conn) {
 	defer conn.Close()
 	deadline := time.AfterFunc(handshakeTimeout, func() { _ = conn.Close() })
-	calls, err := wire.Accept(conn)
+	calls, err := wire.Greet(conn)
 	deadline.Stop()
 	if err == nil {
 		err = calls.Serve(s.answer)
@@ -53,15 +53,15 @@ func (s *slot) serveNanny(conn net.Conn) {
 }
 
 // answer is Dask's Nanny, as far as that needs no Python.
-func (s *slot) answer(request wire.Request) (any, error) {
+func (s *slot) answer(op string, _ wire.Value) (any, error) {
 	worker := s.current()
-	switch request.Op {
+	switch op {
 	case "kill", "restart", "terminate":
 		// The slot starts the next worker by itself, since only the spec sizes a pool.
 		if worker != nil {
 			worker.Stop()
 		}
-		if request.Op == "kill" {
+		if op == "kill" {
 			return nil, nil
 		}
 		return "OK", nil
@@ -78,6 +78,6 @@ func (s *slot) answer(request wire.Request) (any, error) {
 		}
 		return logs, nil
 	default:
-		return nil, fmt.Errorf("%q needs a Python nanny, and this cluster has none; run it on the workers instead", request.Op)
+		return nil, fmt.Errorf("%q needs a Python nanny, and this cluster has none; run it on the workers instead", op)
 	}
 }

@@ -1,0 +1,98 @@
+package wire
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"net"
+)
+
+// bufferBytes is the most that one TLS record holds.
+const bufferBytes = 16 << 10
+
+// Conn is one connection. One goroutine may read while another writes.
+type Conn struct {
+	net.Conn
+	reader *bufio.Reader
+	writer *bufio.Writer
+}
+
+// NewConn is for a peer that needs no handshake.
+func NewConn(conn net.Conn) *Conn {
+	return &Conn{conn, bufio.NewReaderSize(conn, bufferBytes), bufio.NewWriterSize(conn, bufferBytes)}
+}
+
+// Greet does the handshake, which is the same at both ends, and turns compression off.
+func Greet(conn net.Conn) (*Conn, error) {
+	c := NewConn(conn)
+	err := c.Send(Map{"compression": nil, "python": []int{3, 0, 0}, "pickle-protocol": 5})
+	if err == nil {
+		_, err = c.Receive()
+	}
+	return c, err
+}
+
+// Send writes what Builder.Any takes as one message.
+func (c *Conn) Send(value any) error {
+	var b Builder
+	b.Any(value)
+	return c.SendBuilt(&b)
+}
+
+// SendBuilt writes one message.
+func (c *Conn) SendBuilt(b *Builder) error { return WriteMessage(c.writer, b.Head, b.Payloads) }
+
+// Receive waits for one message.
+func (c *Conn) Receive() (Value, error) { return ReadMessage(c.reader) }
+
+// AwaitInput returns when there is something to receive, or with the error that Receive would give.
+func (c *Conn) AwaitInput() error {
+	_, err := c.reader.Peek(1)
+	return err
+}
+
+// Call sends a request and waits for its reply. A failure in the peer is a Remote.
+func (c *Conn) Call(request any) (Value, error) {
+	if err := c.Send(request); err != nil {
+		return Value{}, err
+	}
+	reply, err := c.Receive()
+	if string(reply.Get("status").Bytes()) == "uncaught-error" {
+		return reply, Remote{reply}
+	}
+	return reply, midway(err)
+}
+
+// ErrTakenOver is what a handler returns after it has used the connection as a stream, to its end.
+var ErrTakenOver = errors.New("the connection was a stream")
+
+// Serve answers calls until the peer closes. A handler's error is raised in the caller.
+func (c *Conn) Serve(handle func(op string, request Value) (any, error)) error {
+	for {
+		request, err := c.Receive()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if errors.Is(err, ErrLimit) {
+			return errors.Join(err, c.Send(Failure(Raise("ValueError", "%v", err), "uncaught-error")))
+		} else if err != nil {
+			return err
+		}
+		var answer any = "OK"
+		op := request.Get("op").Text()
+		if op != "close" {
+			if answer, err = handle(op, request); errors.Is(err, ErrTakenOver) {
+				return nil
+			} else if err != nil {
+				answer = Failure(err, "uncaught-error")
+			}
+		}
+		if reply := request.Get("reply"); reply.Bool() || !reply.Exists() {
+			if err := c.Send(answer); err != nil {
+				return err
+			}
+		}
+		if op == "close" || request.Get("close").Bool() {
+			return nil
+		}
+	}
+}
