@@ -47,12 +47,12 @@ func (s *State) Dispatch() {
 	}
 	s.feed()
 	s.queue.tidy(s.counts[Queued])
-	s.tidyUnrunnable()
+	s.shrink()
 }
 
 // isRoot picks the tasks that are held back, so that workers finish with data before they make more.
 func (s *State) isRoot(t *Task) bool {
-	if t.rules.restrict() || t.actor || t.rare != nil && (t.rare.shuffleOutput || t.rare.pin != nil) {
+	if t.restriction() != nil || t.actor || t.rare != nil && (t.rare.shuffleOutput || t.rare.pin != nil) {
 		return false
 	}
 	g := t.group
@@ -88,6 +88,10 @@ func (s *State) feed() {
 }
 
 func (s *State) weightOf(t *Task) int32 {
+	// Suspects travel in small company, or all that shared a place with a killer would share its blame.
+	if t.rare != nil && t.rare.deaths > 0 {
+		return fullWeight
+	}
 	g := t.group
 	if g.round == s.round {
 		return g.weight
@@ -169,9 +173,7 @@ func (s *State) unburden(t *Task) {
 func (s *State) unassign(t *Task) {
 	s.unburden(t)
 	w := t.worker
-	last := len(w.tasks) - 1
-	w.tasks[t.place], w.tasks[last].place = w.tasks[last], t.place
-	w.tasks[last], w.tasks = nil, w.tasks[:last]
+	w.tasks = without(w.tasks, t)
 	if t.seceded {
 		w.seceded--
 	}

@@ -55,8 +55,8 @@ func (s *State) Submit(c *Client, g *Graph) {
 		s.Release(c, keys)
 		return
 	}
-	if len(s.tasks) == 0 && len(g.Nodes) > 1024 {
-		s.tasks = make(map[Key]*Task, len(g.Nodes))
+	if len(g.Nodes) > max(1024, 4*len(s.tasks)) {
+		s.tasks = resized(s.tasks, len(g.Nodes))
 	}
 
 	generation := s.generationOf(g)
@@ -134,11 +134,13 @@ func (s *State) create(key Key, hint *group) *Task {
 	t.group.size++
 	s.counts[Released]++
 	s.tasks[key] = t
+	s.mostTasks = max(s.mostTasks, len(s.tasks))
 	return t
 }
 
 func (s *State) define(t *Task, node *Node, tasks []*Task, generation float64) {
 	t.header, t.rules, t.producer = node.Spec.Header, node.Rules, node.Producer
+	s.restrict(t.rules)
 	t.Priority = Priority{User: -node.Priority, Generation: generation, Order: node.Order}
 	if node.Rules != nil && node.Rules.Priority != nil {
 		t.Priority.User = -*node.Rules.Priority

@@ -1,7 +1,5 @@
 package state
 
-import "slices"
-
 // sampled bounds the workers that are weighed for one task, so that its cost does not grow with the cluster.
 const sampled = 16
 
@@ -22,12 +20,10 @@ func (s *State) choose(t *Task) *Worker {
 		}
 		return pin
 	}
-	rules := t.rules
-	if !rules.restrict() {
-		rules = nil
-	} else if len(s.suited(rules)) == 0 {
-		if !rules.Loose {
-			return s.lastResort(rules)
+	rules := t.restriction()
+	if rules != nil && len(s.suited(rules)) == 0 {
+		if !rules.loose {
+			return rules.lastResort
 		}
 		rules = nil
 	}
@@ -55,7 +51,7 @@ func (s *State) choose(t *Task) *Worker {
 }
 
 // addHolders makes candidates of the workers that have some of a task's inputs, and notes how much each has.
-func (s *State) addHolders(t *Task, rules *Rules) {
+func (s *State) addHolders(t *Task, rules *restriction) {
 	for _, input := range t.inputs {
 		// A result that is nearly everywhere says nothing about where to go.
 		if len(input.holders) > sampled {
@@ -108,43 +104,4 @@ func (s *State) soonest(t *Task) (best *Worker) {
 		best, bestStart = w, start
 	}
 	return best
-}
-
-// suits reports whether a worker takes tasks with these rules, which are nil for none.
-func (w *Worker) suits(rules *Rules) bool {
-	if rules == nil {
-		return w.heapIndex >= 0
-	}
-	return w.Takes() && w.meets(rules)
-}
-
-func (w *Worker) meets(rules *Rules) bool {
-	for name, amount := range rules.Resources {
-		if supply, offered := w.Resources[name]; !offered || !(supply >= amount) {
-			return false
-		}
-	}
-	return len(rules.Workers) == 0 || slices.ContainsFunc(rules.Workers, w.isNamed)
-}
-
-func (s *State) suited(rules *Rules) []*Worker {
-	if rules.staff != s.staff {
-		rules.staff, rules.suited = s.staff, nil
-		for _, w := range s.workers {
-			if w.suits(rules) {
-				rules.suited = append(rules.suited, w)
-			}
-		}
-	}
-	return rules.suited
-}
-
-// lastResort is a draining worker that a task names, since no later worker will have that address.
-func (s *State) lastResort(rules *Rules) *Worker {
-	for _, w := range s.workers {
-		if w.draining && w.running && w.meets(rules) && (slices.Contains(rules.Workers, w.Address) || slices.Contains(rules.Workers, w.Name)) {
-			return w
-		}
-	}
-	return nil
 }

@@ -62,59 +62,9 @@ const slack = 1024
 
 func (q *queue) tidy(queued int) {
 	if q.entries > 2*queued+slack {
-		all := keepOnly(slices.Concat(q.runs...), Queued)
+		all := slices.DeleteFunc(slices.Concat(q.runs...), func(t *Task) bool { return t.status != Queued })
+		slices.SortFunc(all, byPriority)
 		*q = queue{}
-		q.add(all)
-	}
-}
-
-// keepOnly sorts the tasks that have a status, each once.
-func keepOnly(tasks []*Task, status Status) []*Task {
-	tasks = slices.DeleteFunc(tasks, func(t *Task) bool { return t.status != status })
-	slices.SortFunc(tasks, byPriority)
-	return slices.Compact(tasks)
-}
-
-// taskList is the tasks that no worker can run under one set of rules, and some that have left since.
-type taskList struct{ tasks []*Task }
-
-func (s *State) park(t *Task) {
-	rules := t.rules
-	if !rules.restrict() || t.pin() != nil {
-		rules = nil
-	}
-	if s.unrunnable[rules] == nil {
-		s.unrunnable[rules] = &taskList{}
-	}
-	s.move(t, NoWorker)
-	s.unrunnable[rules].tasks = append(s.unrunnable[rules].tasks, t)
-	s.parked++
-}
-
-func (s *State) tidyUnrunnable() {
-	if s.parked <= 2*s.counts[NoWorker]+slack && (s.parked == 0 || s.counts[NoWorker] > 0) {
-		return
-	}
-	s.parked = 0
-	for rules, list := range s.unrunnable {
-		if list.tasks = keepOnly(list.tasks, NoWorker); len(list.tasks) == 0 {
-			delete(s.unrunnable, rules)
-		}
-		s.parked += len(list.tasks)
-	}
-}
-
-// reviveUnrunnable has Dispatch look again at each task that a worker may now take.
-func (s *State) reviveUnrunnable() {
-	for rules, list := range s.unrunnable {
-		if rules != nil && !rules.Loose && len(s.suited(rules)) == 0 && s.lastResort(rules) == nil {
-			continue
-		}
-		delete(s.unrunnable, rules)
-		s.parked -= len(list.tasks)
-		for _, t := range keepOnly(list.tasks, NoWorker) {
-			s.move(t, Ready)
-			s.ready = append(s.ready, t)
-		}
+		q.add(slices.Clone(slices.Compact(all)))
 	}
 }

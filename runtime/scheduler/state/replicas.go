@@ -68,8 +68,14 @@ func (s *State) loseCopy(t *Task, w *Worker) {
 	}
 }
 
-// DropCopy removes a spare copy, and reports whether it was one.
+// DropCopy removes a spare copy, and reports whether it was one. A copy that a task
+// there uses is not: a stock worker that is asked for the input of a running task shuts down.
 func (s *State) DropCopy(t *Task, w *Worker) bool {
+	inUse := t.needing > 0 && slices.ContainsFunc(t.dependents, func(d *Task) bool { return d.worker == w })
+	return !inUse && s.dropUnused(t, w)
+}
+
+func (s *State) dropUnused(t *Task, w *Worker) bool {
 	i := t.holderIndex(w)
 	if i < 0 || t.actor || !t.staysWithout(w) {
 		return false
@@ -106,7 +112,7 @@ func (s *State) ReduceReplicas() {
 		slices.SortFunc(idle, func(a, b *Worker) int { return cmp.Or(cmp.Compare(b.bytes, a.bytes), cmp.Compare(a.serial, b.serial)) })
 		for _, w := range idle {
 			if len(t.holders) > max(1, len(using)+unplaced) {
-				s.DropCopy(t, w)
+				s.dropUnused(t, w)
 			}
 		}
 	}

@@ -18,7 +18,7 @@ func (t *Task) current(w *Worker, run uint64) bool { return t != nil && t.worker
 func (s *State) Finish(w *Worker, key []byte, result Result) (*Task, bool) {
 	t := s.Lookup(key)
 	if !t.current(w, result.Run) {
-		s.dismiss(w, t, key)
+		s.dismiss(w, t, key, result.Run)
 		return t, false
 	}
 	s.unassign(t)
@@ -39,15 +39,30 @@ func (s *State) Finish(w *Worker, key []byte, result Result) (*Task, bool) {
 }
 
 // dismiss answers the end of a run that is not the task's present one.
-func (s *State) dismiss(w *Worker, t *Task, key []byte) {
+func (s *State) dismiss(w *Worker, t *Task, key []byte, run uint64) {
 	switch {
 	case w.gone:
-	case t != nil && t.worker == w:
+	case t == nil || t.worker != w:
+		// The run was freed when it was withdrawn. To free the key again could take an input from a task there.
+		if t == nil || t.status != Memory {
+			s.out.Free(w, Key(key))
+		}
+	case t.more().doubted == run:
+		// To start over again could go on for ever, each answer one run behind.
+		// If the worker has the result it now answers with the present number.
+		s.out.Compute(w, t)
+	default:
 		// A worker that resumes a cancelled run keeps its old number, and may never answer the new one.
+		t.rare.doubted = t.Run
 		s.reschedule(t)
 		s.settle()
-	case t == nil || !t.IsOn(w):
-		s.out.Free(w, Key(key))
+	}
+}
+
+// endDoubt is for when the results of earlier runs will no longer do.
+func (t *Task) endDoubt() {
+	if t.rare != nil {
+		t.rare.doubted = 0
 	}
 }
 
@@ -56,7 +71,7 @@ func (s *State) Fail(w *Worker, key []byte, run uint64, exception, traceback wir
 	t := s.Lookup(key)
 	switch {
 	case !t.current(w, run):
-		s.dismiss(w, t, key)
+		s.dismiss(w, t, key, run)
 		return t, false
 	case t.rules != nil && t.more().retried < t.rules.Retries:
 		t.rare.retried++

@@ -33,12 +33,16 @@ func (s *State) step(t *Task) {
 	case !needed:
 		s.release(t)
 	case t.status == Waiting && t.missing == 0:
-		s.move(t, Ready)
-		s.ready = append(s.ready, t)
+		s.makeReady(t)
 	case t.status > Waiting && t.status <= Processing && t.missing > 0:
 		s.withdraw(t)
 		s.move(t, Waiting)
 	}
+}
+
+func (s *State) makeReady(t *Task) {
+	s.move(t, Ready)
+	s.ready = append(s.ready, t)
 }
 
 // move is the one place where a status changes, and keeps all that is counted from statuses.
@@ -48,6 +52,9 @@ func (s *State) move(t *Task, to Status) {
 	s.counts[from]--
 	s.counts[to]++
 	s.log.record(t.Key, from, to, s.Now)
+	if from == NoWorker {
+		t.unpark()
+	}
 
 	switch {
 	case from.active() == to.active():
@@ -142,6 +149,7 @@ func (s *State) withdraw(t *Task) {
 // release drops a task's run or result. One that is still needed then starts over.
 func (s *State) release(t *Task) {
 	s.withdraw(t)
+	t.endDoubt()
 	if t.status == Memory {
 		s.dropResult(t)
 		for _, c := range t.wanters {
@@ -192,6 +200,7 @@ func (s *State) forget(t *Task) {
 	s.counts[Forgotten]--
 	delete(s.tasks, t.Key)
 	s.leaveGroup(t.group)
+	s.unrestrict(t)
 	for _, input := range t.inputs {
 		if input.loseDependent(); input.living == 0 {
 			s.touch(input)
@@ -199,17 +208,4 @@ func (s *State) forget(t *Task) {
 	}
 	// A queue or an input may point to it for a while yet.
 	t.header, t.inputs, t.dependents, t.oneDependent, t.rare, t.rules = nil, nil, nil, [1]*Task{}, nil, nil
-	if len(s.tasks) == 0 {
-		s.shrink()
-	}
-}
-
-// shrinkAfter is how many tasks must have been made before an empty state gives its memory back.
-const shrinkAfter = 100_000
-
-// shrink is needed since Go's maps and slices keep their largest size.
-func (s *State) shrink() {
-	if s.created-s.shrunkAt > shrinkAfter {
-		s.shrunkAt, s.tasks, s.groups, s.ready = s.created, map[Key]*Task{}, map[string]*group{}, nil
-	}
 }

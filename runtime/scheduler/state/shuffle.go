@@ -69,8 +69,8 @@ func (s *State) OrderShuffle(id string, asker Key) (*ShuffleOrder, error) {
 	for _, sibling := range order.siblings {
 		order.Siblings = append(order.Siblings, sibling.spec)
 	}
-	if barrier.rules.restrict() {
-		order.workers = slices.Clone(s.suited(barrier.rules))
+	if r := barrier.restriction(); r != nil {
+		order.workers = slices.Clone(s.suited(r))
 	}
 	// A paused worker will come back, and is one of those that the data needs.
 	for _, fallback := range []func(*Worker) bool{
@@ -173,7 +173,10 @@ func (s *State) restartShuffle(run *shuffle, why string) {
 	s.endShuffle(run, why)
 	barrier := run.barrier
 	for _, t := range slices.Concat(slices.Collect(barrier.livingDependents()), []*Task{barrier}, barrier.inputs) {
-		if t.status == Memory && t.header != nil || t.status == Processing {
+		if t.endDoubt(); t.status == Processing {
+			// It stays active, so that its inputs are kept.
+			s.reschedule(t)
+		} else if t.status == Memory && t.header != nil {
 			s.release(t)
 		}
 	}
@@ -200,7 +203,9 @@ func (s *State) endShuffle(run *shuffle, why string) {
 	}
 	for output := range run.barrier.livingDependents() {
 		if output.pin() != nil {
-			output.rare.pin = nil
+			if output.rare.pin = nil; output.status == NoWorker {
+				s.makeReady(output)
+			}
 		}
 	}
 }

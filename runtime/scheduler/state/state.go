@@ -84,15 +84,17 @@ type State struct {
 	// touched are the tasks that settle has yet to look at, and ready those that Dispatch has.
 	touched, ready []*Task
 	queue          queue
-	unrunnable     map[*Rules]*taskList
-	// parked counts the entries of unrunnable.
-	parked     int
-	replicated map[*Task]struct{}
-	counts     [statuses]int
+	// parked are the tasks that any worker could run, while there is none.
+	parked       parking
+	restrictions map[string]*restriction
+	replicated   map[*Task]struct{}
+	counts       [statuses]int
 
 	generation, generationAt float64
-	created, shrunkAt, runs  uint64
+	created, runs            uint64
 	shuffleRuns              int64
+	// mostTasks is the most that there have been since the last shrink.
+	mostTasks int
 	// round numbers the calls of Dispatch, and turn spreads choices between equals.
 	round, turn int
 	// costsStale is set when a prefix's duration has moved far from what its running tasks were given.
@@ -107,7 +109,7 @@ func New(settings Settings, out Outbox) *State {
 		settings: settings, out: out, staff: 1,
 		tasks: map[Key]*Task{}, groups: map[string]*group{}, prefixes: map[string]*prefix{},
 		clients: map[string]*Client{}, shuffles: map[string]*shuffle{}, byAddress: map[string]*Worker{},
-		unrunnable: map[*Rules]*taskList{}, replicated: map[*Task]struct{}{},
+		restrictions: map[string]*restriction{}, replicated: map[*Task]struct{}{},
 		log: transitionLog{entries: make([]Transition, settings.LogLength)},
 	}
 }

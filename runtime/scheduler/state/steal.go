@@ -9,8 +9,8 @@ import (
 const (
 	// These are the seconds that a theft costs beside its bytes, without and with inputs to fetch.
 	theftLatency, fetchLatency = 0.01, 0.1
-	// examined bounds the tasks of one worker that one call of Steal looks at.
-	examined = 1024
+	// Steal looks at the tasks of a worker a window at a time.
+	window, mostWindows = 256, 64
 )
 
 // Steal asks busy workers for tasks that idle ones would finish sooner. Call it at intervals.
@@ -58,44 +58,59 @@ func (s *State) recost() {
 	}
 }
 
+// rob goes on through a worker's tasks for as long as most of those that it looks at are worth taking.
 func (s *State) rob(victim *Worker, thieves *thiefHeap) {
-	// The worker runs the first of these, and would come to the last ones last.
-	tasks := slices.SortedFunc(slices.Values(victim.tasks[max(0, len(victim.tasks)-examined):]), byPriority)
-	staying := 0
-	for _, t := range victim.tasks {
-		if !t.seceded && !t.askedBack {
-			staying++
-		}
-	}
-	for _, t := range slices.Backward(tasks) {
-		if staying <= victim.Threads || (*thieves)[0].backlog() >= victim.backlog() {
+	for range mostWindows {
+		if !victim.hasSpare((*thieves)[0]) {
 			return
 		}
-		if t.started || t.askedBack || t.actor || t.pin() != nil {
+		if victim.examined <= 0 || victim.examined > len(victim.tasks) || len(victim.tasks) <= window {
+			victim.examined = len(victim.tasks)
+		}
+		tasks := slices.Clone(victim.tasks[max(0, victim.examined-window):victim.examined])
+		victim.examined -= len(tasks)
+		before := victim.askedBack
+		if s.robOf(victim, tasks, thieves); victim.askedBack-before < window/2 {
+			return
+		}
+	}
+}
+
+func (w *Worker) hasSpare(thief *Worker) bool {
+	return len(w.tasks)-w.seceded-w.askedBack > w.Threads && thief.backlog()+theftLatency < w.backlog()
+}
+
+func (s *State) robOf(victim *Worker, tasks []*Task, thieves *thiefHeap) {
+	tasks = slices.DeleteFunc(tasks, func(t *Task) bool { return t.started || t.askedBack || t.actor || t.pin() != nil })
+	// The worker runs the first of these, and would come to the last ones last.
+	slices.SortFunc(tasks, byPriority)
+	var hopeless *restriction
+	for _, t := range slices.Backward(tasks) {
+		if !victim.hasSpare((*thieves)[0]) {
+			return
+		}
+		r := t.restriction()
+		if r != nil && r == hopeless {
 			continue
 		}
-		i := s.findThief(t, *thieves)
+		i := findThief(r, *thieves)
 		if i < 0 {
+			hopeless = r
 			continue
 		}
 		thief := (*thieves)[i]
 		if thief.backlog()+s.moveCost(t, thief)+t.cost/2 < victim.backlog()-t.cost/float64(victim.Threads)/2 {
 			s.askBack(t, thief)
 			heap.Fix(thieves, i)
-			staying--
 		}
 	}
 }
 
-// findThief returns the index of about the idlest that may run a task, or -1.
-func (s *State) findThief(t *Task, thieves []*Worker) int {
-	rules := t.rules
-	if !rules.restrict() {
-		rules = nil
-	}
-	i := slices.IndexFunc(thieves, func(w *Worker) bool { return w.suits(rules) })
-	if i < 0 && rules != nil && rules.Loose {
-		return slices.IndexFunc(thieves, func(w *Worker) bool { return w.suits(nil) })
+// findThief returns the index of about the idlest that takes tasks with a restriction, or -1.
+func findThief(r *restriction, thieves []*Worker) int {
+	i := slices.IndexFunc(thieves, func(w *Worker) bool { return w.suits(r) })
+	if i < 0 && r != nil && r.loose {
+		return findThief(nil, thieves)
 	}
 	return i
 }
@@ -116,7 +131,8 @@ func (s *State) moveCost(t *Task, thief *Worker) float64 {
 // Relieve asks a worker that drains or is paused for each task that another could run.
 func (s *State) Relieve(w *Worker) {
 	for _, t := range w.tasks {
-		bound := t.pin() != nil || t.rules.restrict() && !t.rules.Loose && len(s.suited(t.rules)) == 0 && s.lastResort(t.rules) != nil
+		r := t.restriction()
+		bound := t.pin() != nil || r != nil && len(s.suited(r)) == 0 && r.lastResort != nil
 		if !t.started && !t.askedBack && !bound {
 			s.askBack(t, nil)
 		}
@@ -126,6 +142,7 @@ func (s *State) Relieve(w *Worker) {
 // askBack leaves the task where it is, since only the worker knows whether it has started.
 func (s *State) askBack(t *Task, thief *Worker) {
 	t.askedBack = true
+	t.worker.askedBack++
 	t.worker.outgoing += t.cost
 	if thief != nil {
 		t.more().thief = thief
@@ -138,6 +155,7 @@ func (s *State) endTheft(t *Task) (thief *Worker) {
 	if !t.askedBack {
 		return nil
 	}
+	t.worker.askedBack--
 	t.askedBack, t.worker.outgoing = false, settled(t.worker.outgoing-t.cost)
 	if t.rare != nil && t.rare.thief != nil {
 		thief, t.rare.thief = t.rare.thief, nil
@@ -164,7 +182,7 @@ func (s *State) GiveBack(w *Worker, key Key, run uint64, givenUp bool) {
 	if t.started = !givenUp; t.started {
 		return
 	}
-	if thief == nil || !thief.Takes() || t.pin() != nil {
+	if thief == nil || findThief(t.restriction(), []*Worker{thief}) < 0 || t.pin() != nil {
 		s.reschedule(t)
 		s.settle()
 		return

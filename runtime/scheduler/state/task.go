@@ -52,12 +52,8 @@ type Rules struct {
 	Retries  int
 	Priority *float64
 
-	// suited are the workers that take these tasks, as of a value of State.staff.
-	suited []*Worker
-	staff  int
+	restriction *restriction
 }
-
-func (r *Rules) restrict() bool { return r != nil && len(r.Workers)+len(r.Resources) > 0 }
 
 // Failure is why a task, and each that needs it, has no result.
 type Failure struct {
@@ -83,7 +79,7 @@ type Task struct {
 	needing, missing int32
 	// living counts the dependents that are not forgotten. Others are dropped from the slice now and then.
 	living int32
-	// place is its index among its worker's tasks, and weight what it adds to that worker's load.
+	// place is its index among its worker's tasks or in its parking, and weight what it adds to that worker's load.
 	place, weight int32
 
 	isTouched, producer, actor bool
@@ -121,7 +117,10 @@ type rare struct {
 	// home is where an actor lives. Other workers may hold handles to it.
 	home *Worker
 	// pin is the one worker that has a shuffle output's data.
-	pin *Worker
+	pin     *Worker
+	parking *parking
+	// doubted is a run that was withdrawn only because an earlier one answered in its place.
+	doubted uint64
 	// shuffleOutput tasks are never queued: most only learn where they must run.
 	shuffleOutput bool
 }

@@ -26,12 +26,18 @@ type Worker struct {
 	// Link is the caller's.
 	Link any
 
+	// bareAddress has no scheme.
+	bareAddress string
 	// running is the worker's own word, and draining the scheduler's.
 	running, draining, gone bool
 
-	tasks, held     []*Task
-	seceded, actors int
-	bytes           int64
+	tasks, held []*Task
+	// parked are the shuffle outputs that wait for it to run again.
+	parked                     parking
+	seceded, askedBack, actors int
+	// examined is where in its tasks Steal goes on looking, from the last to the first.
+	examined int
+	bytes    int64
 	// load is the weight of its tasks, out of capacity, and occupancy their expected seconds.
 	load, capacity int64
 	occupancy      float64
@@ -73,11 +79,6 @@ func (w *Worker) TakeActivity() (active bool) {
 	return active
 }
 
-func (w *Worker) isNamed(name string) bool {
-	_, bare, _ := strings.Cut(w.Address, "://")
-	return name == w.Address || name == w.Name || name == w.Host || name == bare
-}
-
 // backlog is how long a new task would wait there.
 func (w *Worker) backlog() float64 {
 	return (w.occupancy + w.incoming - w.outgoing) / float64(w.Threads)
@@ -94,6 +95,7 @@ func (s *State) AddWorker(info WorkerInfo) *Worker {
 	info.Threads = max(1, info.Threads)
 	s.created++
 	w := &Worker{WorkerInfo: info, heapIndex: -1, serial: s.created, capacity: int64(info.Threads) * fullWeight}
+	_, w.bareAddress, _ = strings.Cut(w.Address, "://")
 	if !math.IsInf(s.settings.Saturation, 1) {
 		w.capacity = max(1, int64(min(math.Ceil(s.settings.Saturation*float64(info.Threads)), 1<<24))) * fullWeight
 	}
@@ -133,7 +135,7 @@ func (s *State) restaff(w *Worker) {
 		heap.Remove(&s.open, w.heapIndex)
 	}
 	if w.running && !w.gone {
-		s.reviveUnrunnable()
+		s.reviveFor(w)
 	}
 }
 
