@@ -2,6 +2,7 @@ package python
 
 import (
 	"encoding/json"
+	"io"
 	"maps"
 	"net"
 	"sync"
@@ -77,6 +78,13 @@ func (l *Link) Expect() (Message, error) {
 		err = message.Problem
 	}
 	return message, err
+}
+
+// Socket is for another protocol, which Python must not begin until it is spoken to.
+func (l *Link) Socket() (net.Conn, error) {
+	// The last message's newline is still unread.
+	_, err := io.CopyN(io.Discard, io.MultiReader(l.decoder.Buffered(), l.conn), 1)
+	return l.conn, err
 }
 
 // Close ends the link.

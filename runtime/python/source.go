@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 )
 
-//go:embed source/daskd_main.py source/daskd/*.py
+//go:embed source/daskd_main.py source/daskd/*.py source/daskd/side/*.py
 var source embed.FS
 
 // Source is a folder that holds daskd's Python.

@@ -1,0 +1,115 @@
+"""Turns an update-graph message into numbered tasks, as the stock scheduler would take them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from dask._task_spec import GraphNode, convert_legacy_graph
+from dask.order import order
+from dask.typing import Key
+from dask.utils import parse_timedelta
+from distributed import protocol
+
+from daskd.side.channel import Frame
+from daskd.side.rules import Rulebook, as_priority
+
+# Stock Dask's words, which users search for.
+_UNDESERIALIZABLE = (
+    "Error during deserialization of the task graph. This frequently\n"
+    "occurs if the Scheduler and Client have different environments.\n"
+    "For more information, see\n"
+    "https://docs.dask.org/en/stable/deployment-considerations.html#consistent-software-environments\n"
+)
+
+
+@dataclass(slots=True)
+class Graph:
+    #: What concerns the whole graph.
+    summary: dict[str, Any]
+    #: Each has an entry for each node. The wanted nodes come first.
+    columns: dict[str, list[Any]]
+    #: None stands for a key from outside.
+    tasks: list[GraphNode | None]
+
+
+def is_undeserializable(error: Exception) -> bool:
+    return type(error) is RuntimeError and str(error) == _UNDESERIALIZABLE
+
+
+def _load(frames: list[Frame]) -> tuple[dict[str, Any], Any]:
+    try:
+        message = protocol.loads(frames, deserialize=False)
+        frames.clear()
+        serialized = message.pop("expr_ser")
+        return message, protocol.deserialize(serialized.header, serialized.frames)
+    except Exception as error:
+        raise RuntimeError(_UNDESERIALIZABLE) from error
+
+
+def _walk(
+    everything: dict[Key, GraphNode], keys: list[Key]
+) -> tuple[dict[Key, int], list[GraphNode | None], list[tuple[int, ...]]]:
+    """Extend keys with all that they need. Return their numbers, tasks and inputs."""
+    numbers = {key: number for number, key in enumerate(keys)}
+    tasks: list[GraphNode | None] = []
+    inputs: list[tuple[int, ...]] = []
+    for key in keys:
+        task = everything.get(key)
+        tasks.append(task)
+        if task is None or not (dependencies := task.dependencies):
+            inputs.append(())
+            continue
+        needs = []
+        for dependency in dependencies:
+            number = numbers.setdefault(dependency, len(keys))
+            if number == len(keys):
+                keys.append(dependency)
+            needs.append(number)
+        inputs.append(tuple(needs))
+    return numbers, tasks, inputs
+
+
+def expand(frames: list[Frame]) -> Graph:
+    message, expression = _load(frames)
+    low_level = expression.__dask_graph__()
+    annotations_by_key = expression.__dask_annotations__()
+    del expression
+    everything = convert_legacy_graph(low_level)
+    del low_level
+
+    keys = list(set(message["keys"]))
+    wanted = len(keys)
+    numbers, tasks, inputs = _walk(everything, keys)
+    ranks = message.get("internal_priority") or order(
+        {key: everything[key] for key in keys if key in everything}
+    )
+    columns: dict[str, list[Any]] = {
+        "keys": keys,
+        "inputs": inputs,
+        "order": [ranks.get(key, 0) for key in keys],
+        "producer": [task is not None and task.data_producer for task in tasks],
+    }
+    summary: dict[str, Any] = {
+        "size": len(keys),
+        "wanted": wanted,
+        "fifo_timeout": parse_timedelta(message.get("fifo_timeout") or 0),
+    }
+    if actors := message.get("actors"):
+        chosen = keys[:wanted] if actors is True else actors
+        summary["actors"] = [numbers[key] for key in chosen]
+    if priority := message.get("user_priority"):
+        columns["priority"] = [
+            as_priority(
+                priority.get(key, 0) if isinstance(priority, dict) else priority
+            )
+            for key in keys
+        ]
+    if annotations_by_key or message.get("annotations"):
+        book = Rulebook(message.get("annotations") or {}, annotations_by_key)
+        columns["rule"] = [
+            0 if task is None else book.number_for(key)
+            for key, task in zip(keys, tasks, strict=True)
+        ]
+        summary["rules"] = book.rules
+    return Graph(summary, columns, tasks)
