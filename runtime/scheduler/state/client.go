@@ -251,6 +251,7 @@ func (s *State) Scatter(c *Client, data []Placed) {
 			s.addHolder(t, workers[0])
 			s.announce(t, nil)
 		}
+		t.scattered = true
 		for _, w := range workers {
 			s.addHolder(t, w)
 		}

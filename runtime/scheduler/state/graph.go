@@ -158,6 +158,9 @@ func (s *State) define(t *Task, node *Node, tasks []*Task, generation float64) {
 		if input.living++; input.status != Memory {
 			t.missing++
 		}
+		if s.shuffleOf(input) != nil {
+			t.more().shuffleOutput = true
+		}
 		t.group.addInput(input.group, s.settings.RootishGroups)
 	}
 }

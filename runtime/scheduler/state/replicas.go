@@ -55,6 +55,10 @@ func (s *State) LoseCopy(w *Worker, key []byte) {
 	if t := s.Lookup(key); t != nil && t.IsOn(w) {
 		s.loseCopy(t, w)
 		s.settle()
+		// A scatter does not go by the stream, so this may be old news of an earlier copy.
+		if t.scattered && !t.isUsedOn(w) {
+			s.out.DropReplica(w, t.Key)
+		}
 	}
 }
 
@@ -71,8 +75,11 @@ func (s *State) loseCopy(t *Task, w *Worker) {
 // DropCopy removes a spare copy, and reports whether it was one. A copy that a task
 // there uses is not: a stock worker that is asked for the input of a running task shuts down.
 func (s *State) DropCopy(t *Task, w *Worker) bool {
-	inUse := t.needing > 0 && slices.ContainsFunc(t.dependents, func(d *Task) bool { return d.worker == w })
-	return !inUse && s.dropUnused(t, w)
+	return !t.isUsedOn(w) && s.dropUnused(t, w)
+}
+
+func (t *Task) isUsedOn(w *Worker) bool {
+	return t.status == Memory && t.needing > 0 && slices.ContainsFunc(t.dependents, func(d *Task) bool { return d.worker == w })
 }
 
 func (s *State) dropUnused(t *Task, w *Worker) bool {

@@ -43,8 +43,8 @@ func (s *State) dismiss(w *Worker, t *Task, key []byte, run uint64) {
 	switch {
 	case w.gone:
 	case t == nil || t.worker != w:
-		// The run was freed when it was withdrawn. To free the key again could take an input from a task there.
-		if t == nil || t.status != Memory {
+		// A stock worker never again fetches an input that is freed under a task.
+		if t == nil || !t.IsOn(w) && !t.isUsedOn(w) {
 			s.out.Free(w, Key(key))
 		}
 	case t.more().doubted == run:
@@ -73,6 +73,9 @@ func (s *State) Fail(w *Worker, key []byte, run uint64, exception, traceback wir
 	case !t.current(w, run):
 		s.dismiss(w, t, key, run)
 		return t, false
+	case s.hadStaleTransfers(t):
+		t.rare.redone = true
+		s.redoShuffle(t)
 	case t.rules != nil && t.more().retried < t.rules.Retries:
 		t.rare.retried++
 		s.reschedule(t)

@@ -84,8 +84,10 @@ func (s *State) move(t *Task, to Status) {
 			}
 		}
 	}
-	if len(s.shuffles) > 0 && (to == Released || to == Erred) {
-		s.endShuffleOf(t)
+	if to == Released || to == Erred {
+		if run := s.shuffleOf(t); run != nil {
+			s.endShuffle(run, "its barrier was released")
+		}
 	}
 }
 
@@ -125,6 +127,10 @@ func (s *State) abandon(lost *Task) {
 			}
 			cancelled[c] = append(cancelled[c], t.Key)
 			s.unwant(c, t)
+		}
+		// At once, or a task that is yet to be activated could come to wait for it unseen.
+		if t.status.active() {
+			s.release(t)
 		}
 		for _, d := range t.dependents {
 			if (d.status.active() || d.status == Released && d.needed()) && !seen[d] {

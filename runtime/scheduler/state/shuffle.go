@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
@@ -115,7 +116,7 @@ func (s *State) StartShuffle(id string, order *ShuffleOrder, spec wire.Value, ad
 		}
 		run.workers = append(run.workers, s.byAddress[address])
 	}
-	s.shuffles[id] = run
+	s.shuffles[id], barrier.more().redone = run, false
 	for output := range barrier.livingDependents() {
 		output.more().shuffleOutput = true
 	}
@@ -146,7 +147,10 @@ func (s *State) PinOutput(id string, number int64, key Key, address string) erro
 	if t == nil || w == nil {
 		return inconsistent("%s cannot be sent to %s, since one of them is gone", key, address)
 	}
-	t.more().pin = w
+	// The caller may be a cancelled run, of a task that has since come to wait elsewhere.
+	if t.more().pin = w; t.status == Queued || t.status == NoWorker {
+		s.makeReady(t)
+	}
 	return nil
 }
 
@@ -171,7 +175,10 @@ func (s *State) shufflesOn(w *Worker) []*shuffle {
 // restartShuffle releases outputs that have ended too: with inputs that vary, two runs would not add up.
 func (s *State) restartShuffle(run *shuffle, why string) {
 	s.endShuffle(run, why)
-	barrier := run.barrier
+	s.redoShuffle(run.barrier)
+}
+
+func (s *State) redoShuffle(barrier *Task) {
 	for _, t := range slices.Concat(slices.Collect(barrier.livingDependents()), []*Task{barrier}, barrier.inputs) {
 		if t.endDoubt(); t.status == Processing {
 			// It stays active, so that its inputs are kept.
@@ -182,12 +189,28 @@ func (s *State) restartShuffle(run *shuffle, why string) {
 	}
 }
 
-func (s *State) endShuffleOf(t *Task) {
-	if name, isTuple := firstText(t.Key); !isTuple && len(name) > len(barrierPrefix) && name[:len(barrierPrefix)] == barrierPrefix {
-		if run := s.shuffles[name[len(barrierPrefix):]]; run != nil {
-			s.endShuffle(run, "its barrier was released")
-		}
+// shuffleOf returns the run whose barrier a task is, if any.
+func (s *State) shuffleOf(t *Task) *shuffle {
+	if len(s.shuffles) == 0 {
+		return nil
 	}
+	if id, isBarrier := t.barrierID(); isBarrier {
+		return s.shuffles[id]
+	}
+	return nil
+}
+
+func (t *Task) barrierID() (id string, isBarrier bool) {
+	name, isTuple := firstText(t.Key)
+	id, isBarrier = strings.CutPrefix(name, barrierPrefix)
+	return id, isBarrier && !isTuple
+}
+
+// hadStaleTransfers is for a barrier that fails with no run. A worker that was
+// fetching an earlier run's transfer, when told to compute it, answers with that.
+func (s *State) hadStaleTransfers(t *Task) bool {
+	id, isBarrier := t.barrierID()
+	return isBarrier && s.shuffles[id] == nil && !t.more().redone
 }
 
 // endShuffle tells the workers even after success: ids recur, and they must not take a later run for this one.

@@ -82,7 +82,7 @@ type Task struct {
 	// place is its index among its worker's tasks or in its parking, and weight what it adds to that worker's load.
 	place, weight int32
 
-	isTouched, producer, actor bool
+	isTouched, producer, actor, scattered bool
 	// These are about its present run.
 	seceded, started, askedBack bool
 
@@ -123,6 +123,8 @@ type rare struct {
 	doubted uint64
 	// shuffleOutput tasks are never queued: most only learn where they must run.
 	shuffleOutput bool
+	// redone is set on a barrier whose transfers were done again for want of a run.
+	redone bool
 }
 
 // holder is a worker that has a result, with the result's index among that worker's.
