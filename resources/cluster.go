@@ -90,7 +90,7 @@ func (*cluster) Schema(_ context.Context, _ resource.SchemaRequest, resp *resour
 				"A change restarts the head and rolls the replicas."),
 			"kubernetes": clusterKubernetesAttribute(),
 			"batch":      clusterBatchAttribute(),
-			"engine":     textAttribute("Whose scheduler and workers run. `python` is stock Dask.", spec.EnginePython, restarts),
+			"engine":     textAttribute("Whose scheduler runs. `python` is stock Dask's, and `go` is [the faster one](../guides/engines.md) in `daskd`.", spec.EnginePython, restarts),
 			"env": schema.MapAttribute{
 				MarkdownDescription: "Environment variables of the scheduler and of all workers." + restarts,
 				Optional:            true, ElementType: types.StringType,

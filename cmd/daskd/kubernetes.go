@@ -7,7 +7,6 @@ import (
 	"errors"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/inside"
-	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/runtime/head"
 	"github.com/daskform/terraform-provider-dask/runtime/python"
@@ -28,7 +27,7 @@ func runKubernetesHead(ctx context.Context, cluster string) error {
 	for {
 		err := head.Run(ctx, head.Config{
 			Store: seat.Store(), Seat: seat, Launcher: launcher,
-			StartScheduler: python.RemoteScheduler(inside.AcceptScheduler, kube.ScratchDir), Logger: logger, LastEnd: lastEnd,
+			StartScheduler: python.RemoteScheduler(inside.AcceptScheduler), Logger: logger, LastEnd: lastEnd,
 		})
 		_, cannotStart := errors.AsType[head.StartError](err)
 		problem, schedulerEnded := errors.AsType[spec.Problem](err)
@@ -49,7 +48,7 @@ func runKubernetesHead(ctx context.Context, cluster string) error {
 func runSchedulerContainer() error {
 	scratch, err := inside.PrepareScratch()
 	for err == nil {
-		if ended := python.Relay(inside.AwaitHead(), scratch); ended != nil {
+		if ended := python.Relay(inside.AwaitHead(), schedulerIn(scratch)); ended != nil {
 			newLogger("scheduler").Warn("the head is gone", "error", ended)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend/folder"
 	"github.com/daskform/terraform-provider-dask/internal/backend/local"
 	"github.com/daskform/terraform-provider-dask/runtime/head"
-	"github.com/daskform/terraform-provider-dask/runtime/python"
 	"github.com/daskform/terraform-provider-dask/runtime/replica"
 )
 
@@ -27,7 +26,7 @@ func runLocalHead(ctx context.Context, cluster local.Folder) error {
 
 // runFolderHead runs a head under a supervisor, which reads in the folder whether to start another.
 func runFolderHead(ctx context.Context, at folder.Folder, config head.Config, abandon func(context.Context) error) error {
-	config.StartScheduler, config.Logger = python.ChildScheduler(at.HeadScratch()), newLogger("head")
+	config.StartScheduler, config.Logger = schedulerIn(at.HeadScratch()), newLogger("head")
 	err := head.Run(ctx, config)
 	if _, cannotStart := errors.AsType[head.StartError](err); cannotStart {
 		return errors.Join(err, at.RecordFailure(err))

@@ -7,8 +7,13 @@ import (
 	"time"
 )
 
-// EnginePython runs stock Dask's scheduler and workers.
-const EnginePython = "python"
+// The engines.
+const (
+	// EnginePython runs stock Dask's scheduler and workers.
+	EnginePython = "python"
+	// EngineGo runs this project's scheduler, with stock workers.
+	EngineGo = "go"
+)
 
 // Defaults of a cluster.
 const (
@@ -45,8 +50,8 @@ func (c *Cluster) Validate() []Fault {
 		f.check("python", fmt.Errorf("it is empty; name an interpreter, or leave it out for %q", DefaultPython))
 	}
 	c.validate(&f)
-	if c.Engine != EnginePython {
-		f.check("engine", fmt.Errorf("this release has no engine %q; use %q", c.Engine, EnginePython))
+	if c.Engine != EnginePython && c.Engine != EngineGo {
+		f.check("engine", fmt.Errorf("this release has no engine %q; use %q or %q", c.Engine, EnginePython, EngineGo))
 	}
 	f.check("scheduler_port", checkRange(c.SchedulerPort, 0, 65535))
 	f.check("certificate_lifetime", checkDuration(c.CertificateLifetime, 15*time.Second))

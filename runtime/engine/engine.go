@@ -29,6 +29,7 @@ type StartScheduler func(context.Context, SchedulerConfig) (Scheduler, error)
 
 // SchedulerConfig is what a scheduler starts with.
 type SchedulerConfig struct {
+	Engine   string
 	Software spec.Software
 	// It listens on each of Hosts, and its address has the first.
 	Hosts []string

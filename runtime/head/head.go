@@ -125,7 +125,7 @@ func (h *head) start(ctx context.Context) error {
 	addresses := h.Seat.Addresses()
 	fixedPort := cmp.Or(h.cluster.SchedulerPort, addresses.SchedulerPort)
 	h.scheduler, err = h.StartScheduler(ctx, engine.SchedulerConfig{
-		Software: h.cluster.Over(spec.Software{}), Hosts: addresses.Hosts, Credentials: credentials,
+		Engine: h.cluster.Engine, Software: h.cluster.Over(spec.Software{}), Hosts: addresses.Hosts, Credentials: credentials,
 		Port: cmp.Or(fixedPort, h.memory.Port), PortIsFixed: fixedPort != 0,
 	})
 	if err != nil {

@@ -12,8 +12,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/runtime/engine"
 )
 
-// scheduler is stock Dask's, reached only through a link, so that it can run
-// in another container than the head.
+// scheduler is one at the other end of a link: stock Dask's, or any that Relay runs.
 type scheduler struct {
 	link  *Link
 	info  engine.Info
@@ -50,9 +49,12 @@ func attachScheduler(
 	if err != nil {
 		return nil, explain(err)
 	}
+	return newScheduler(link, engine.Info{Address: listening.Address, Port: listening.Port, Versions: versions}, explain), nil
+}
 
+func newScheduler(link *Link, info engine.Info, explain func(error) error) *scheduler {
 	s := &scheduler{
-		link: link, info: engine.Info{Address: listening.Address, Port: listening.Port, Versions: versions},
+		link: link, info: info,
 		loads: make(chan control.Load), unsent: map[string]Fields{}, posted: make(chan struct{}, 1), closed: make(chan struct{}),
 	}
 	go s.sendPosted()
@@ -60,7 +62,7 @@ func attachScheduler(
 		defer close(s.loads)
 		s.err = explain(s.receiveLoads())
 	}()
-	return s, nil
+	return s
 }
 
 func (s *scheduler) receiveLoads() error {

@@ -17,6 +17,12 @@ const (
 // Map is a message, or any map with strings for keys.
 type Map = map[string]any
 
+// Entries are a map that keeps its order, and may have any keys.
+type Entries []Entry
+
+// Entry is one of Entries.
+type Entry struct{ Key, Value any }
+
 // Set is sent as a Python set of a slice's items.
 type Set struct{ Items any }
 
@@ -70,6 +76,12 @@ func (b *Builder) Any(value any) {
 	case Set:
 		b.Head = append(b.Head, "\x82\xa7__Set__\xc3\xa7as-list"...)
 		b.Any(value.Items)
+	case Entries:
+		b.Head = msgp.AppendMapHeader(b.Head, uint32(len(value)))
+		for _, entry := range value {
+			b.Any(entry.Key)
+			b.Any(entry.Value)
+		}
 	case []byte:
 		b.Head = msgp.AppendBytes(b.Head, value)
 	default:
@@ -148,6 +160,9 @@ func markAt(data []byte) string {
 	}
 	return ""
 }
+
+// IsPayload reports whether the value stands for frames, which only Python can read.
+func (v Value) IsPayload() bool { return markAt(v.raw) != "" }
 
 // forward writes nil for a reference to frames that are not there, which would end its reader's stream.
 func (b *Builder) forward(mark string, number Value) {

@@ -1,0 +1,72 @@
+//go:build unix
+
+package acceptance
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"testing"
+
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+)
+
+// outcome is what one case of testdata/differential gave.
+type outcome struct{ Case, Value, Error string }
+
+// TestDifferential has stock Dask as the oracle: each case must give the same on the Go engine.
+// LAB_CASES is a pattern that picks some.
+func TestDifferential(t *testing.T) {
+	if backendName != "local" {
+		t.Skip("the backend makes no difference here")
+	}
+	t.Parallel()
+	for release, interpreter := range map[string]string{"newest": python, "oldest": os.Getenv("LAB_OLDEST_PYTHON")} {
+		t.Run(release, func(t *testing.T) {
+			if interpreter == "" {
+				t.Skip("make test installs it")
+			}
+			t.Parallel()
+			want, _ := runCases(t, interpreter, spec.EnginePython)
+			got, logs := runCases(t, interpreter, spec.EngineGo)
+			equal(t, "cases that ran", len(got), max(1, len(want)))
+			for _, name := range slices.Sorted(maps.Keys(want)) {
+				if want[name].Error != "" || got[name] != want[name] {
+					t.Errorf("%s\nstock: %s%s\ngo:    %s%s", name, want[name].Value, want[name].Error, got[name].Value, got[name].Error)
+				}
+			}
+			if t.Failed() && os.Getenv("LAB_CASES") != "" {
+				t.Log(logs)
+			}
+		})
+	}
+}
+
+// runCases runs them on three workers with two threads each, of which one has the resource "licence".
+func runCases(t *testing.T, interpreter, engine string) (outcomes map[string]outcome, logs string) {
+	l := newSequentialLab(t)
+	outcomes = map[string]outcome{}
+	l.run(l.step(
+		cluster(fmt.Sprintf("python = %q\nengine = %q", interpreter, engine)),
+		pool("cpu", "replicas = 1\nprocesses = 2\nthreads = 2\nmemory = \"4GB\""),
+		pool("licensed", "replicas = 1\nthreads = 2\nmemory = \"2GB\"\nresources = { licence = 1 }"),
+	).then(func() {
+		var stderr bytes.Buffer
+		cmd := exec.Command(daskctlPath(), "run", l.id(), "--", interpreter, "-B", "testdata/differential/run.py", os.Getenv("LAB_CASES"))
+		cmd.Stderr = &stderr
+		output, err := cmd.Output()
+		if logs = stderr.String() + l.logs(); err != nil {
+			t.Errorf("on the %s engine: %v\n%s", engine, err, logs)
+		}
+		for line := range bytes.Lines(output) {
+			var o outcome
+			check(json.Unmarshal(line, &o))
+			outcomes[o.Case] = o
+		}
+	}))
+	return outcomes, logs
+}

@@ -1,0 +1,28 @@
+"""What cases share."""
+
+import time
+
+
+def inc(x):
+    return x + 1
+
+
+def raised(call, message=True):
+    """The class of what a call raises, and its message unless that has ids or addresses in it."""
+    try:
+        value = call()
+    except BaseException as error:
+        if type(error).__name__ == "Hung":
+            raise
+        return (type(error).__name__, str(error)) if message else type(error).__name__
+    raise AssertionError(f"nothing was raised; it gave {value!r}")
+
+
+def until(condition):
+    while not condition():
+        time.sleep(0.01)
+    return True
+
+
+def workers(c):
+    return sorted(c.nthreads())

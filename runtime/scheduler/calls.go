@@ -1,0 +1,106 @@
+//go:build unix
+
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/daskform/terraform-provider-dask/runtime/wire"
+)
+
+// call is one request, with the connection on which it came.
+type call struct {
+	wire.Value
+	conn   *wire.Conn
+	hangUp func()
+}
+
+// handler answers a call with what wire.Builder.Any takes. It is not under the lock.
+type handler func(call) (any, error)
+
+func (s *server) allCalls() map[string]handler {
+	calls := map[string]handler{
+		"register-client":  s.serveClient,
+		"register-worker":  s.serveWorker,
+		"heartbeat_worker": s.locked(s.heartbeat),
+		"unregister":       s.locked(s.unregister),
+		"identity":         s.locked(s.identify),
+		"gather":           s.gather,
+		"scatter":          s.relayScatter,
+		"ncores_running":   s.locked(s.beginDirectScatter),
+		"update_data":      s.locked(s.endDirectScatter),
+		"retry":            s.locked(s.retry),
+		"broadcast":        s.broadcast,
+		"proxy":            s.proxy,
+		"restart":          s.restart,
+		"restart_workers":  s.restartWorkers,
+		"terminate":        s.terminate,
+		"log_event":        s.locked(s.logEvent),
+		"events":           s.locked(s.events),
+	}
+	maps.Copy(calls, s.pluginCalls())
+	maps.Copy(calls, s.shuffleCalls())
+	return calls
+}
+
+func (s *server) answer(op string, c call) (any, error) {
+	if slices.Contains(s.dask.BlockedHandlers, op) {
+		return nil, wire.Raise("ValueError", "The '%s' handler has been explicitly disallowed in Scheduler, possibly due to security concerns.", op)
+	}
+	if handle := s.calls[op]; handle != nil {
+		return handle(c)
+	}
+	return nil, wire.Unsupported("The call " + op)
+}
+
+// locked runs a handler under the lock. Its answer may refer to state, since it is encoded there too.
+func (s *server) locked(handle handler) handler {
+	return func(c call) (any, error) {
+		s.lock()
+		defer s.unlock()
+		answer, err := handle(c)
+		return wire.Encode(answer), err
+	}
+}
+
+// whileCallerWaits gives a context that ends if the caller hangs up. The handler must call done before it returns.
+func (s *server) whileCallerWaits(c call) (ctx context.Context, done func()) {
+	ctx, cancel := context.WithCancel(s.ctx)
+	watched := make(chan struct{})
+	go func() {
+		defer close(watched)
+		if err := c.conn.AwaitInput(); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			cancel()
+		}
+	}()
+	return ctx, func() {
+		_ = c.conn.SetReadDeadline(time.Unix(1, 0))
+		<-watched
+		_ = c.conn.SetReadDeadline(time.Time{})
+		cancel()
+	}
+}
+
+// within ends a context after some seconds, or never if they are nil.
+func within(ctx context.Context, seconds wire.Value) (context.Context, context.CancelFunc) {
+	const century = 100 * 365 * 24 * 3600
+	if seconds.IsNil() {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, time.Duration(min(seconds.Float(), century)*float64(time.Second)))
+}
+
+// or is the fallback if an argument was left out.
+func or(argument wire.Value, fallback any) wire.Value {
+	if argument.Exists() {
+		return argument
+	}
+	return wire.Encode(fallback)
+}
+
+func keyError(key wire.Value) error { return wire.Exception{Class: "KeyError", Args: []any{key}} }

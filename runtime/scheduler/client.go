@@ -1,0 +1,171 @@
+//go:build unix
+
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
+	"github.com/daskform/terraform-provider-dask/runtime/wire"
+)
+
+// client is one whose stream is open.
+type client struct {
+	*state.Client
+	mail *mailbox
+	// told are the problems of which it has been warned, and missed counts the events that it was too slow for.
+	told   map[string]bool
+	missed int
+}
+
+// serveClient takes a client's stream, to its end.
+func (s *server) serveClient(call call) (any, error) {
+	greeting := s.compareVersions(call.Get("versions"))
+	greeting["op"] = "stream-start"
+	// The client takes only a batch that has nothing else in it.
+	if err := call.conn.Send([]any{greeting}); err != nil {
+		return nil, wire.ErrTakenOver
+	}
+	c := &client{mail: newMailbox(call.hangUp), told: map[string]bool{}}
+	s.with(func() { s.addClient(c, call.Get("client").Text()) })
+	go func() {
+		defer s.with(func() { s.removeClient(c) })
+		for open := true; open; {
+			batch, err := call.conn.Receive()
+			if errors.Is(err, wire.ErrLimit) {
+				s.logger.Warn("a client was cut off", "client", c.ID, "error", err)
+				s.with(func() { c.warn("The scheduler closed this Client's connection, since " + err.Error()) })
+			}
+			open = err == nil && s.takeClientBatch(c, batch)
+		}
+	}()
+	s.deliver(c.mail, call.conn)
+	return nil, wire.ErrTakenOver
+}
+
+func (s *server) addClient(c *client, id string) {
+	// A client that has reconnected has cancelled its futures, though its old stream may look alive.
+	if earlier := s.clients[id]; earlier != nil {
+		s.removeClient(earlier)
+	}
+	c.Client = s.state.Client(id)
+	c.Link, s.clients[id] = c, c
+	s.publish(wire.Map{"action": "add-client", "client": id}, "all", id)
+}
+
+func (s *server) removeClient(c *client) {
+	if !c.connected() {
+		return
+	}
+	c.mail.post(wire.Map{"op": "stream-closed"})
+	c.mail.close()
+	c.Link = nil
+	delete(s.clients, c.ID)
+	s.state.RemoveClient(c.Client)
+	s.topics.unsubscribeAll(c)
+	s.publish(wire.Map{"action": "remove-client", "client": c.ID}, "all", c.ID)
+	s.forgetTopicLater(c.ID)
+}
+
+func (c *client) connected() bool { return c.Link != nil }
+
+// takeClientBatch follows the messages in order, and reports whether the stream goes on.
+func (s *server) takeClientBatch(c *client, batch wire.Value) (open bool) {
+	messages := slices.Collect(batch.Items())
+	if len(messages) == 0 {
+		messages = append(messages, batch)
+	}
+	submissions := s.beginSubmissions(c, messages)
+	defer submissions.end()
+
+	s.lock()
+	defer s.unlock()
+	for _, message := range messages {
+		if !c.connected() {
+			break
+		}
+		switch op := message.Get("op").Text(); {
+		case op == "update-graph":
+			submissions.takeNext(message)
+		case op == "close-client" || op == "close-stream":
+			return false
+		default:
+			s.takeClientMessage(c, op, message, submissions)
+		}
+	}
+	return c.connected()
+}
+
+// takeClientMessage is under the lock, which it may let go of for a while.
+func (s *server) takeClientMessage(c *client, op string, message wire.Value, submissions *submissions) {
+	switch op {
+	case "client-releases-keys":
+		s.state.Release(c.Client, message.Get("keys").Keys())
+	case "client-desires-keys":
+		keys, wanter := message.Get("keys").Keys(), c.Client
+		if submissions.awaitKeys(keys); message.Get("client").Text() == state.FireAndForget {
+			wanter = s.state.Client(state.FireAndForget)
+		} else if !c.connected() {
+			return
+		}
+		s.state.Want(wanter, keys)
+	case "report-key":
+		key := message.Get("key").Key()
+		submissions.awaitKeys([]wire.Key{key})
+		s.state.Report(c.Client, key)
+	case "cancel-keys":
+		keys, force := message.Get("keys").Keys(), message.Get("force").Bool()
+		submissions.awaitKeys(keys)
+		s.publish(wire.Map{"action": "cancel", "count": len(keys), "force": force}, c.ID)
+		s.state.Cancel(c.Client, keys, force, state.Cancellation{Reason: message.Get("reason").Text(), Message: message.Get("msg").Text()})
+	case "update-data":
+		s.state.Scatter(c.Client, s.placements(message))
+	case "subscribe-topic":
+		s.topics.named(message.Get("topic").Text()).subscribers[c] = true
+	case "unsubscribe-topic":
+		delete(s.topics.named(message.Get("topic").Text()).subscribers, c)
+	case "log-event":
+		s.publishAs(message.Get("topic"), message.Get("msg"))
+	case "heartbeat-client":
+		c.mail.post(wire.Map{"op": "adjust-heartbeat-interval", "interval": 10 * heartbeatSeconds(len(s.clients))})
+	case "keep-alive":
+	default:
+		c.warn(wire.Unsupported("The message " + op).Error())
+	}
+}
+
+// compareVersions gives the fields with which Dask warns a new client of packages that differ.
+func (s *server) compareVersions(versions wire.Value) wire.Map {
+	request := wire.Map{"op": "version_warning", "source": versions, "name": "Client"}
+	s.with(func() {
+		workers := wire.Map{}
+		for _, w := range s.workers() {
+			workers[w.Address] = w.versions
+		}
+		request["workers"] = workers
+	})
+	ctx, cancel := context.WithTimeout(s.ctx, s.dask.ConnectTimeout/3)
+	defer cancel()
+	verdict, err := s.side.Call(ctx, request)
+	if err != nil {
+		s.logger.Warn("a client's versions were not checked", "error", err)
+	}
+	return wire.Map{"warning": verdict.Get("warning"), "error": verdict.Get("error")}
+}
+
+func (s *server) retry(c call) (any, error) {
+	var tasks []*state.Task
+	for key := range c.Get("keys").Items() {
+		t := s.state.Lookup(key.Raw())
+		if t == nil {
+			return nil, keyError(key)
+		}
+		tasks = append(tasks, t)
+	}
+	if id := c.Get("client").Text(); id != "" {
+		s.publish(wire.Map{"action": "retry", "count": len(tasks)}, id)
+	}
+	return s.state.Retry(tasks), nil
+}

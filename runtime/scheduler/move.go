@@ -1,0 +1,110 @@
+//go:build unix
+
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
+	"github.com/daskform/terraform-provider-dask/runtime/wire"
+)
+
+const (
+	// A worker sends this much at a time, so that those who take it can spill in between.
+	batchBytes, batchKeys = 256 << 20, 10_000
+	moveRetry             = time.Second
+	// A key that fails this often on its own cannot be pickled or unpickled.
+	hopelessAfter = 2
+)
+
+// moveData starts to copy a batch from a draining worker, unless one is on its way.
+// It reports whether last copies are left that can move, and that cannot.
+func (s *server) moveData(w *worker) (movable, immovable bool) {
+	if w.drain.moving {
+		return true, false
+	}
+	left := slices.DeleteFunc(w.LastCopies(), (*state.Task).IsActor)
+	all := len(left)
+	left = slices.DeleteFunc(left, func(t *state.Task) bool { return w.drain.failures[t.Key] >= hopelessAfter })
+	if shares := s.shareOut(left); len(shares) > 0 {
+		w.drain.moving = true
+		go s.moveBatch(w, shares)
+	}
+	return len(left) > 0, len(left) < all
+}
+
+// shareOut gives each key of one batch to the worker that then has most room.
+func (s *server) shareOut(tasks []*state.Task) map[*worker][]wire.Key {
+	takers, _ := s.takers(wire.Value{})
+	if len(takers) == 0 {
+		return nil
+	}
+	fullness := map[*worker]int64{}
+	for _, w := range takers {
+		fullness[w] = w.Bytes() - w.MemoryLimit
+	}
+	byRoom := func(a, b *worker) int { return cmp.Compare(fullness[a], fullness[b]) }
+	slices.SortFunc(takers, byRoom)
+	// More would only mean more connections.
+	takers = takers[:min(len(takers), 32)]
+
+	shares, keys, bytes := map[*worker][]wire.Key{}, 0, int64(0)
+	// If time runs out, what is left should be what can be computed again.
+	for _, replaceable := range []bool{false, true} {
+		for _, t := range tasks {
+			if t.Replaceable() == replaceable && keys < batchKeys && bytes <= batchBytes {
+				taker, size := slices.MinFunc(takers, byRoom), max(1, t.Bytes())
+				shares[taker] = append(shares[taker], t.Key)
+				fullness[taker], keys, bytes = fullness[taker]+size, keys+1, bytes+size
+			}
+		}
+	}
+	return shares
+}
+
+func (s *server) moveBatch(from *worker, shares map[*worker][]wire.Key) {
+	moved := fromEach(slices.Collect(maps.Keys(shares)), func(to *worker) (wire.Value, error) {
+		return wire.Encode(s.move(from, to, shares[to])), nil
+	})
+	if slices.ContainsFunc(moved, func(all answer) bool { return !all.Bool() }) {
+		pause(from.ctx, moveRetry)
+	}
+	s.with(func() { from.drain.moving = false })
+	s.tendNow.raise()
+}
+
+// move reports whether all arrived. One bad key fails all that travel with it, so it halves a batch until that is alone.
+func (s *server) move(from, to *worker, keys []wire.Key) bool {
+	holders := sources{}
+	for _, key := range keys {
+		holders[key] = []string{from.Address}
+	}
+	failed := s.copyTo(to, holders)
+	var goesOn bool
+	if s.with(func() { goesOn = from.Draining() && !from.Gone() }); len(failed) == 0 || !goesOn {
+		return len(failed) == 0
+	}
+	// Dask reports a broken route as failed keys, but they are not to blame for it.
+	if _, err := s.ask(to, wire.Map{"op": "daskd_reach", "address": from.Address}); err != nil {
+		s.logger.Warn("one worker cannot reach another", "from", to.Name, "to", from.Name, "error", err)
+		return false
+	}
+	if len(keys) == 1 {
+		s.logger.Warn("a result cannot be moved", "key", keys[0], "worker", from.Name)
+		s.with(func() {
+			if from.drain.failures == nil {
+				from.drain.failures = map[wire.Key]int{}
+			}
+			from.drain.failures[keys[0]]++
+		})
+		return false
+	}
+	all := true
+	for half := range slices.Chunk(failed, (len(failed)+1)/2) {
+		all = s.move(from, to, half) && all
+	}
+	return all
+}
