@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -51,12 +52,12 @@ func runCases(t *testing.T, interpreter, engine string) (outcomes map[string]out
 	l := newSequentialLab(t)
 	outcomes = map[string]outcome{}
 	l.run(l.step(
-		cluster(fmt.Sprintf("python = %q\nengine = %q", interpreter, engine)),
+		cluster(fmt.Sprintf("python = %q\nengine = %q\nenv = { PYTHONPATH = %q }", interpreter, engine, must(filepath.Abs("testdata/differential")))),
 		pool("cpu", "replicas = 1\nprocesses = 2\nthreads = 2\nmemory = \"4GB\""),
 		pool("licensed", "replicas = 1\nthreads = 2\nmemory = \"2GB\"\nresources = { licence = 1 }"),
 	).then(func() {
 		var stderr bytes.Buffer
-		cmd := exec.Command(daskctlPath(), "run", l.id(), "--", interpreter, "-B", "testdata/differential/run.py", os.Getenv("LAB_CASES"))
+		cmd := exec.Command(daskctlPath(), "run", l.id(), "--", interpreter, "testdata/differential/run.py", os.Getenv("LAB_CASES"))
 		cmd.Stderr = &stderr
 		output, err := cmd.Output()
 		if logs = stderr.String() + l.logs(); err != nil {

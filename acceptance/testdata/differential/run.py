@@ -9,7 +9,6 @@ import traceback
 import warnings
 from pathlib import Path
 
-import cloudpickle
 from distributed import Client
 
 CASE_SECONDS = 60
@@ -26,8 +25,6 @@ def hang_up(*_):
 def cases(pattern):
     for path in sorted(Path(__file__).parent.glob("*_cases.py")):
         module = importlib.import_module(path.stem)
-        # Workers cannot import it.
-        cloudpickle.register_pickle_by_value(module)
         for name, case in list(vars(module).items()):
             title = f"{path.stem.removesuffix('_cases')}.{name.removeprefix('case_')}"
             if name.startswith("case_") and re.search(pattern, title):
@@ -49,7 +46,6 @@ def main():
     report, sys.stdout = sys.stdout, sys.stderr
     signal.signal(signal.SIGALRM, hang_up)
     warnings.simplefilter("ignore")
-    cloudpickle.register_pickle_by_value(importlib.import_module("tools"))
     for title, case in cases(sys.argv[1]):
         with Client() as client:
             client.wait_for_workers(3, timeout=CASE_SECONDS)
