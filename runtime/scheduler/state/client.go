@@ -45,7 +45,9 @@ func (s *State) releaseAll(c *Client) {
 	var wanted []*Task
 	for _, t := range s.tasks {
 		if slices.Contains(t.wanters, c) {
-			wanted = append(wanted, t)
+			if wanted = append(wanted, t); len(wanted) == c.wanted {
+				break
+			}
 		}
 	}
 	slices.SortFunc(wanted, byPriority)
@@ -97,10 +99,11 @@ func (s *State) want(c *Client, t *Task) {
 func (s *State) Release(c *Client, keys []Key) {
 	for _, key := range keys {
 		if t := s.tasks[key]; t != nil {
+			// One at a time, while the task and its place in the map are in the processor's cache.
 			s.unwant(c, t)
+			s.settle()
 		}
 	}
-	s.settle()
 }
 
 func (s *State) unwant(c *Client, t *Task) {

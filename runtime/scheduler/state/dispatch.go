@@ -29,7 +29,7 @@ func (s *State) Dispatch() {
 		ready := s.ready
 		s.ready = nil
 		slices.SortFunc(ready, byPriority)
-		var roots []*Task
+		roots := ready[:0]
 		for _, t := range ready {
 			switch {
 			case t.status != Ready:
@@ -126,6 +126,7 @@ func (s *State) assign(t *Task, w *Worker) {
 	s.runs++
 	t.worker, t.Run, t.place, t.weight, t.cost = w, s.runs, int32(len(w.tasks)), s.weightOf(t), s.estimate(t.group.prefix)
 	w.tasks, w.active = append(w.tasks, t), true
+	s.running.add(t, s.counts[Processing])
 	s.burden(w, int64(t.weight), t.cost)
 	if t.actor {
 		w.actors++
@@ -173,6 +174,7 @@ func (s *State) unburden(t *Task) {
 func (s *State) unassign(t *Task) {
 	s.unburden(t)
 	w := t.worker
+	s.running.remove(t)
 	w.tasks = without(w.tasks, t)
 	if t.seceded {
 		w.seceded--

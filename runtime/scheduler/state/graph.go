@@ -70,8 +70,11 @@ func (s *State) Submit(c *Client, g *Graph) {
 			last, defined = tasks[i].group, append(defined, int32(i))
 		}
 	}
+	leaves := 0
 	for _, i := range defined {
-		s.define(tasks[i], &g.Nodes[i], tasks, generation)
+		if s.define(tasks[i], &g.Nodes[i], tasks, generation); tasks[i].missing == 0 {
+			leaves++
+		}
 	}
 	if len(defined) < len(tasks) {
 		s.giveRecipes(g, tasks, generation)
@@ -79,6 +82,7 @@ func (s *State) Submit(c *Client, g *Graph) {
 	for _, i := range g.Actors {
 		tasks[i].actor = tasks[i].actor || tasks[i].status == Released
 	}
+	s.touched, s.ready = slices.Grow(s.touched, len(defined)), slices.Grow(s.ready, leaves)
 	for _, i := range g.Wanted {
 		s.want(c, tasks[i])
 	}

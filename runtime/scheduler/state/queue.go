@@ -27,11 +27,19 @@ func (h *runHeap) Pop() any {
 	return nil
 }
 
+// add copies the tasks. A stream of small graphs mostly comes in order, and so makes one batch.
 func (q *queue) add(sorted []*Task) {
-	if len(sorted) > 0 {
-		q.entries += len(sorted)
-		heap.Push(&q.runs, sorted)
+	if len(sorted) == 0 {
+		return
 	}
+	q.entries += len(sorted)
+	if n := len(q.runs); n > 0 {
+		if run := q.runs[n-1]; byPriority(run[len(run)-1], sorted[0]) < 0 {
+			q.runs[n-1] = append(run, sorted...)
+			return
+		}
+	}
+	heap.Push(&q.runs, slices.Clone(sorted))
 }
 
 // first returns nil if no task is queued.
@@ -65,6 +73,6 @@ func (q *queue) tidy(queued int) {
 		all := slices.DeleteFunc(slices.Concat(q.runs...), func(t *Task) bool { return t.status != Queued })
 		slices.SortFunc(all, byPriority)
 		*q = queue{}
-		q.add(slices.Clone(slices.Compact(all)))
+		q.add(slices.Compact(all))
 	}
 }

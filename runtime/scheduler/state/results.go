@@ -16,7 +16,7 @@ func (t *Task) current(w *Worker, run uint64) bool { return t != nil && t.worker
 
 // Finish takes in a result, and reports whether it was still wanted. key is the task's msgpack.
 func (s *State) Finish(w *Worker, key []byte, result Result) (*Task, bool) {
-	t := s.Lookup(key)
+	t := s.lookupRun(key, result.Run)
 	if !t.current(w, result.Run) {
 		s.dismiss(w, t, key, result.Run)
 		return t, false

@@ -83,6 +83,7 @@ type State struct {
 
 	// touched are the tasks that settle has yet to look at, and ready those that Dispatch has.
 	touched, ready []*Task
+	running        runIndex
 	queue          queue
 	// parked are the tasks that any worker could run, while there is none.
 	parked       parking
@@ -106,7 +107,7 @@ type State struct {
 // New returns a state with no tasks and no workers.
 func New(settings Settings, out Outbox) *State {
 	return &State{
-		settings: settings, out: out, staff: 1,
+		settings: settings, out: out, staff: 1, running: make(runIndex, 1),
 		tasks: map[Key]*Task{}, groups: map[string]*group{}, prefixes: map[string]*prefix{},
 		clients: map[string]*Client{}, shuffles: map[string]*shuffle{}, byAddress: map[string]*Worker{},
 		restrictions: map[string]*restriction{}, replicated: map[*Task]struct{}{},
