@@ -82,6 +82,21 @@ func BenchmarkUnrunnable(b *testing.B) {
 	}
 }
 
+func BenchmarkRestrictionForEachTask(b *testing.B) {
+	g, r := mapGraph(million/10), newRig(b, 0)
+	for i := range g.Nodes {
+		g.Nodes[i].Rules = &Rules{Resources: map[string]float64{"RAM": float64(i)}}
+	}
+	for range 1000 {
+		r.join(map[string]float64{"RAM": million})
+	}
+	keys := wantedKeys(g)
+	measure(b, len(keys), func() {
+		r.s.Submit(r.client, g)
+		r.finish(keys)
+	})
+}
+
 // BenchmarkIntervals is one round of what the server calls at intervals, with a million tasks under way.
 func BenchmarkIntervals(b *testing.B) {
 	for name, saturation := range map[string]float64{"queued": 1.1, "processing": 1000} {

@@ -139,8 +139,8 @@ func (s *State) report(c *Client, t *Task, pickledType []byte) {
 
 // announce tells all who want a task that it has ended.
 func (s *State) announce(t *Task, pickledType []byte) {
-	for i := len(t.wanters) - 1; i >= 0; i-- {
-		if c := t.wanters[i]; c.ID == FireAndForget {
+	for _, c := range slices.Backward(t.wanters) {
+		if c.ID == FireAndForget {
 			s.unwant(c, t)
 		} else {
 			s.report(c, t, pickledType)

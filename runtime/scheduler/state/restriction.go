@@ -23,6 +23,7 @@ type restriction struct {
 	suited     []*Worker
 	lastResort *Worker
 	staff      int
+	complete   bool
 }
 
 type resource struct {
@@ -119,16 +120,23 @@ func (w *Worker) isLastResort(r *restriction) bool {
 	return w.draining && w.running && !r.loose && r.namesItself(w) && w.meets(r)
 }
 
-// suited also brings the restriction's lastResort up to date.
+// suited may leave out workers while there are more than tasks, since each task may
+// have a restriction of its own. If there are none, lastResort is up to date.
 func (s *State) suited(r *restriction) []*Worker {
-	if r.staff != s.staff {
-		r.staff, r.suited, r.lastResort = s.staff, nil, nil
-		for _, w := range s.workers {
-			if w.suits(r) {
-				r.suited = append(r.suited, w)
-			} else if r.lastResort == nil && w.isLastResort(r) {
-				r.lastResort = w
-			}
+	if r.staff == s.staff && (r.complete || r.tasks <= len(r.suited)) {
+		return r.suited
+	}
+	r.staff, r.suited, r.lastResort, r.complete = s.staff, nil, nil, true
+	for range s.workers {
+		if len(r.suited) == max(sampled, 2*r.tasks) {
+			r.complete = false
+			break
+		}
+		s.search++
+		if w := s.workers[s.search%len(s.workers)]; w.suits(r) {
+			r.suited = append(r.suited, w)
+		} else if w.isLastResort(r) {
+			r.lastResort = w
 		}
 	}
 	return r.suited

@@ -171,3 +171,21 @@ func TestMemoryGoesBackWhileOneResultStays(t *testing.T) {
 		t.Fatalf("%d bytes are kept for %d tasks", kept, len(r.s.Tasks()))
 	}
 }
+
+func TestRestrictedTasksReachAllWorkersAsTheyGrowInNumber(t *testing.T) {
+	r, gpu := newRig(t, 0), map[string]float64{"GPU": 1}
+	for range 4 * sampled {
+		r.join(gpu)
+	}
+	g := mapGraph(1000)
+	for i := range g.Nodes {
+		g.Nodes[i].Rules = &Rules{Resources: gpu}
+		r.s.Submit(r.client, &Graph{Nodes: g.Nodes[i : i+1], Wanted: []int32{0}})
+		r.s.Dispatch()
+	}
+	for _, w := range r.s.Workers() {
+		if n := len(w.Tasks()); n < 10 || n > 25 {
+			t.Errorf("%s has %d tasks, want about 16", w.Address, n)
+		}
+	}
+}

@@ -13,7 +13,7 @@ func (s *State) shrink() {
 	s.mostTasks = len(s.tasks)
 	s.tasks, s.groups, s.prefixes = resized(s.tasks, 0), resized(s.groups, 0), resized(s.prefixes, 0)
 	s.restrictions, s.replicated = resized(s.restrictions, 0), resized(s.replicated, 0)
-	s.running = make(runIndex, 1)
+	s.running, s.ready = make(runIndex, 1), nil
 	s.touched, s.queue.runs = nil, append(runHeap(nil), s.queue.runs...)
 	for _, w := range s.workers {
 		w.tasks, w.held = append([]*Task(nil), w.tasks...), append([]*Task(nil), w.held...)

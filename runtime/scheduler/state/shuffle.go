@@ -71,7 +71,7 @@ func (s *State) OrderShuffle(id string, asker Key) (*ShuffleOrder, error) {
 		order.Siblings = append(order.Siblings, sibling.spec)
 	}
 	if r := barrier.restriction(); r != nil {
-		order.workers = slices.Clone(s.suited(r))
+		order.workers = slices.DeleteFunc(slices.Clone(s.workers), func(w *Worker) bool { return !w.suits(r) })
 	}
 	// A paused worker will come back, and is one of those that the data needs.
 	for _, fallback := range []func(*Worker) bool{

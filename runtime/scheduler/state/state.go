@@ -98,6 +98,8 @@ type State struct {
 	mostTasks int
 	// round numbers the calls of Dispatch, and turn spreads choices between equals.
 	round, turn int
+	// search is where among the workers the last search for suited ones ended.
+	search int
 	// costsStale is set when a prefix's duration has moved far from what its running tasks were given.
 	costsStale bool
 	candidates []*Worker
