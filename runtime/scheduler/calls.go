@@ -43,6 +43,7 @@ func (s *server) allCalls() map[string]handler {
 		"log_event":        s.locked(s.logEvent),
 		"events":           s.locked(s.events),
 	}
+	maps.Copy(calls, s.lookupCalls())
 	maps.Copy(calls, s.pluginCalls())
 	maps.Copy(calls, s.shuffleCalls())
 	return calls
