@@ -3,6 +3,7 @@
 package side
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -13,15 +14,16 @@ import (
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
-// A batch is the graphs that a process is given at once. Other clients get their turn between batches.
+// A batch is the graphs that a process is given, and answers, at once. Only those
+// of Client.submit, which are sure to be quick, share one.
 const (
-	batchGraphs = 64
+	batchGraphs = 32
 	batchBytes  = 1 << 20
 )
 
 var (
 	errNeedsPrimary = errors.New("only the primary may be able to deserialize the graph")
-	errNotTaken     = errors.New("the process was gone before it took the graph")
+	errBlameless    = errors.New("the process died, but perhaps not of this graph")
 )
 
 type outcome struct {
@@ -37,8 +39,8 @@ type Expansion struct {
 
 	// left are the messages that have no outcome yet.
 	left []wire.Value
-	// resent is set when the first of those has already found one process gone.
-	resent bool
+	// suspects is how many of the first of those have seen a process die. Each now goes alone.
+	suspects int
 }
 
 // Expand starts on some update-graph messages. The caller must close the result.
@@ -50,7 +52,7 @@ func (p *Pool) Expand(ctx context.Context, graphs []wire.Value) *Expansion {
 		for needsPrimary := false; len(e.left) > 0 && e.ctx.Err() == nil; {
 			err := p.use(e.ctx, needsPrimary, e.runBatch)
 			needsPrimary = errors.Is(err, errNeedsPrimary)
-			if err != nil && !needsPrimary && !errors.Is(err, errNotTaken) {
+			if err != nil && !needsPrimary && !errors.Is(err, errBlameless) {
 				e.deliver(outcome{err: err})
 			}
 		}
@@ -78,30 +80,26 @@ func (e *Expansion) Close() { e.cancel() }
 
 func (e *Expansion) deliver(o outcome) {
 	e.left[0] = wire.Value{}
-	e.left, e.resent = e.left[1:], false
+	e.left, e.suspects = e.left[1:], max(0, e.suspects-1)
 	e.outcomes <- o
 }
 
 // runBatch returns the error of the first graph that it leaves without an outcome.
 func (e *Expansion) runBatch(proc *process) error {
-	const work = "expanded this graph"
-	request, count := batchOf(e.left)
+	batch := e.left
+	if e.suspects > 0 {
+		batch = batch[:1]
+	}
+	request, count := batchOf(batch)
 	if err := proc.conn.SendBuilt(request); err != nil {
-		if err = proc.died(work, err); e.resent {
-			return err
-		}
-		e.resent = true
-		return errNotTaken
+		return e.blame(proc, err, count, false)
 	}
 	// After a graph that must go to the primary, the rest follow it there, so that all stay in order.
 	var deferred error
-	for range count {
+	for answered := range count {
 		o, err := receiveGraph(proc.conn)
 		if err != nil {
-			if err = proc.died(work, err); deferred == nil {
-				return err
-			}
-			break
+			return cmp.Or(deferred, e.blame(proc, err, count-answered, true))
 		}
 		if remote, raised := errors.AsType[wire.Remote](o.err); raised && !proc.primary && remote.Reply.Get("status").Text() == "undeserializable" {
 			deferred = errNeedsPrimary
@@ -117,12 +115,33 @@ func (e *Expansion) runBatch(proc *process) error {
 	return deferred
 }
 
+// blame fails a graph for a death only when it was the one in hand, or has seen one before.
+func (e *Expansion) blame(proc *process, cause error, unanswered int, taken bool) error {
+	death := proc.died("expanded this graph", cause)
+	if e.suspects > 0 || taken && unanswered == 1 {
+		return death
+	}
+	e.suspects = unanswered
+	return errBlameless
+}
+
+func isSubmit(graph wire.Value) bool {
+	return graph.Get("keys").Len() == 1 && !graph.Get("internal_priority").IsNil()
+}
+
 // batchOf makes a request of the first few graphs. Each has frames of its own, so that Python unpickles it in its turn.
 func batchOf(graphs []wire.Value) (*wire.Builder, int) {
 	var request wire.Builder
 	var counts []int
 	for size := 0; len(counts) < min(len(graphs), batchGraphs) && size < batchBytes; {
-		message := trimmed(graphs[len(counts)])
+		graph := graphs[len(counts)]
+		if !isSubmit(graph) {
+			if len(counts) > 0 {
+				break
+			}
+			size = batchBytes
+		}
+		message := trimmed(graph)
 		request.Payloads = append(append(request.Payloads, message.Head), message.Payloads...)
 		counts = append(counts, 1+len(message.Payloads))
 		size += len(message.Head)

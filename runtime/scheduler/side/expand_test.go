@@ -26,10 +26,10 @@ func TestExpand(t *testing.T) {
 
 func testResults(t *testing.T, p *Pool) {
 	for code, want := range map[string]string{
-		`client.submit(add, 1, 2)`:                           "[3]",
-		`client.submit(len, bytes(1 << 20))`:                 "[1048576]",
-		`client.map(lambda x, y: x + y, range(3), y=10)`:     "[10, 11, 12]",
-		`client.map(lambda f: f(), [lambda: 1] * 2 + [int])`: "[0, 1, 1]",
+		`client.submit(add, 1, 2)`:                                       "[3]",
+		`client.submit(len, bytes(1 << 20))`:                             "[1048576]",
+		`client.map(lambda x, y: x + y, range(3), y=10)`:                 "[10, 11, 12]",
+		`client.map(lambda f: f(), [lambda: 1] * 2 + [int], pure=False)`: "[0, 1, 1]",
 		`import dask.array as da
 		client.compute((da.ones((8, 8), chunks=2) + 1).T.sum().astype(int).map_blocks(int, meta=0))`: "[128]",
 		`import numpy as np
@@ -43,6 +43,8 @@ func testResults(t *testing.T, p *Pool) {
 		// Within a task, one object stays one.
 		`missing, table = object(), bytes(10000)
 		client.map(lambda x: (x is missing, len(table)), [1, missing, missing, 2], pure=False)`: "[(False, 10000), (False, 10000), (True, 10000), (True, 10000)]",
+		`names = {(lambda: 0): "a", (lambda: 1): "b", partial(abs): "c"}
+		client.map(lambda f: names[f], list(names), pure=False)`: "['a', 'b', 'c']",
 		`def put(x):
 		    global kept; kept = x
 		client.map(lambda x, a, b: a(x) or b(), range(3), a=put, b=lambda: kept)`: "[0, 1, 2]",
@@ -64,7 +66,7 @@ func testStructure(t *testing.T, p *Pool) {
 	equal(t, len(g.Nodes), 5)
 	equal(t, len(g.Wanted), 2)
 	equal(t, nodeOf(g, "held").Spec.Header == nil && nodeOf(g, "absent").Spec.Header == nil, true)
-	equal(t, fmt.Sprint(len(b.Inputs), g.Nodes[b.Inputs[0]].Key, len(c.Inputs)), "1 'a' 2")
+	equal(t, fmt.Sprintf("%d %s %d", len(b.Inputs), g.Nodes[b.Inputs[0]].Key, len(c.Inputs)), "1 'a' 2")
 	equal(t, a.Order < b.Order && b.Order < c.Order, true)
 	equal(t, a.Producer && !b.Producer && c.Rules == nil, true)
 	equal(t, fmt.Sprint(a.Priority, b.Priority, g.FIFOTimeout), "0 7 0.1")
@@ -142,6 +144,10 @@ func testSharing(t *testing.T, p *Pool) {
 		`client.map(add, range(200), [SimpleNamespace(held=items)] * 200, pure=False)`,
 		`client.map(add, range(200), [SimpleNamespace(held=items) for _ in range(200)], pure=False)`,
 		`client.map(max, range(200), default=items, pure=False)`,
+		`parts = {object(): data for _ in range(200)}
+		client.map(lambda part: parts[part], list(parts), pure=False)`,
+		`import dask.array as da
+		client.compute(da.ones(40, chunks=1).map_blocks(lambda block: block + len(data), dtype=float).sum())`,
 	} {
 		if stored := storedBytes(expand(t, p, megabyte+code)); stored < 990_000 || stored > 1_100_000 {
 			t.Errorf("%s takes %d bytes", code, stored)

@@ -39,6 +39,10 @@ class OnLoad:
     def __reduce__(self):
         return self.call
 
+    def __dask_tokenize__(self):
+        """Dask would otherwise unpickle it here."""
+        return id(self)
+
 
 client = Client()
 

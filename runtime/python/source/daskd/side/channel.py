@@ -7,6 +7,8 @@ import socket
 import struct
 from collections.abc import Sequence
 
+from distributed.utils import nbytes
+
 from daskd.link import LINK_DESCRIPTOR
 
 Frame = bytes | bytearray | memoryview
@@ -20,6 +22,7 @@ class Channel:
         self._socket = socket.socket(fileno=os.dup(LINK_DESCRIPTOR))
         self._socket.setblocking(True)
         self._input = self._socket.makefile("rb", _LARGE_FRAME)
+        self._unsent = bytearray()
 
     def receive(self) -> list[Frame]:
         _, count = _START.unpack(self._read(_START.size))
@@ -28,24 +31,30 @@ class Channel:
     def _read(self, length: int) -> Frame:
         # Arrays can use a writable frame as it is.
         frame = bytearray(length)
-        if self._input.readinto(frame) < length:
+        if self._input.readinto(frame) != length:
             os._exit(1)
         return frame
 
     def send(self, frames: Sequence[Frame]) -> None:
-        lengths = [memoryview(frame).nbytes for frame in frames]
-        small: list[Frame] = [
-            struct.pack(f"<{2 + len(frames)}Q", 0, len(frames), *lengths)
-        ]
+        """Small messages wait for flush: waking daskd costs more than a small graph does."""
+        self._unsent += struct.pack(
+            f"<{2 + len(frames)}Q", 0, len(frames), *map(nbytes, frames)
+        )
+        for frame in frames:
+            if nbytes(frame) < _LARGE_FRAME:
+                self._unsent += frame
+            else:
+                self.flush()
+                self._write(frame)
+        if len(self._unsent) >= _LARGE_FRAME:
+            self.flush()
+
+    def flush(self) -> None:
+        self._write(self._unsent)
+        self._unsent.clear()
+
+    def _write(self, data: Frame) -> None:
         try:
-            for frame, length in zip(frames, lengths, strict=True):
-                if length < _LARGE_FRAME:
-                    small.append(frame)
-                else:
-                    self._socket.sendall(b"".join(small))
-                    self._socket.sendall(frame)
-                    small.clear()
-            if small:
-                self._socket.sendall(b"".join(small))
+            self._socket.sendall(data)
         except OSError:
             os._exit(1)

@@ -9,7 +9,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import dask.config
 from distributed.diagnostics.plugin import SchedulerPlugin, _get_plugin_name
@@ -38,7 +38,9 @@ class Host:
     def __init__(self, address: str, id: str, directory: str) -> None:
         self._worker_plugins: list[dict[str, Any]] = []
         self._plugins: dict[str, Any] = {}
-        self._scheduler: Any = StandIn(address, id, directory, self._worker_plugins)
+        self._scheduler = cast(
+            Any, StandIn(address, id, directory, self._worker_plugins)
+        )
         sys.path.insert(0, directory)
         # It has a thread of its own, so that work which users leave on it goes on.
         self._loop = asyncio.new_event_loop()

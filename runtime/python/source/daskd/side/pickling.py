@@ -1,12 +1,13 @@
 """Pickles each task of a graph on its own, but what they share only once.
 
-An object that turns up in a second task, and is not small, becomes a Piece. A task that has
-some is pickled with those already in the pickler's memo, behind a Prelude that loads them.
+An object that turns up in a second task becomes a Piece, if it is callable or not small. A task
+that has some is pickled with those already in the pickler's memo, behind a Prelude that loads them.
 """
 
 from __future__ import annotations
 
 import copyreg
+import math
 import pickle
 from collections.abc import Callable
 from operator import attrgetter, methodcaller
@@ -20,6 +21,7 @@ from distributed.protocol.pickle import dumps
 
 from daskd.side.pieces import (
     LARGE_PICKLE,
+    SMALL_PICKLE,
     START,
     Buffers,
     OutOfBand,
@@ -29,16 +31,15 @@ from daskd.side.pieces import (
     make_prelude,
 )
 
-# Just under the size of the least function that is pickled by value.
-_WORTH_SHARING = 384
 # A larger pickle travels as a buffer, which nothing on its way has to copy.
 _LARGEST_HEADER = 1 << 16
 # The lengths from which built-in values are looked at.
 _NOTABLE_LENGTH: dict[type, int] = {
-    **dict.fromkeys((str, bytes, bytearray), _WORTH_SHARING),
+    **dict.fromkeys((str, bytes, bytearray), SMALL_PICKLE),
     **dict.fromkeys((list, tuple, dict, set, frozenset), 16),
 }
-_NO_PRELUDE = Prelude(b"", (), {})
+_NO_PRELUDE = Prelude(b"", (), {}, {})
+# It stands for a shared object, in a pickle that is then made again.
 _STUB = (tuple, ())
 
 _new = copyreg.__newobj__  # type: ignore[attr-defined]
@@ -73,12 +74,12 @@ class _Census:
     """What the tasks of one graph have in common. It keeps each object, so that its id stays its own."""
 
     def __init__(self) -> None:
-        #: The task in hand, and the pieces that its last pickling came upon.
+        #: The task in hand, and the ids of the pieces that its last pickling came upon.
         self.number = 0
-        self.found: dict[int, Piece] = {}
+        self.found: dict[int, None] = {}
         self.pieces: dict[int, Piece] = {}
         #: How to pickle objects that recur, but are too small to share.
-        self.small: dict[int, object] = {}
+        self.small: dict[int, object] = {id(_STUB[0]): NotImplemented}
         #: Tasks that were pickled with a large object which then proved to be shared.
         self.outdated: set[int] = set()
         self._first: dict[int, tuple[int, object]] = {}
@@ -86,22 +87,22 @@ class _Census:
 
     def is_shared(self, value: object, reduce: Callable[[Any], object] | None) -> bool:
         identity = id(value)
-        if (piece := self.pieces.get(identity)) is None:
+        if identity not in self.pieces:
             first, _ = self._first.setdefault(identity, (self.number, value))
             is_member = identity in self._members
             if first == self.number and not is_member:
                 return False
-            piece = Piece([value])
-            if piece.size < _WORTH_SHARING and not is_member:
+            piece = Piece(value)
+            if piece.size < SMALL_PICKLE and not is_member and not callable(value):
                 self.small[identity] = reduce and reduce(value)
                 return False
             self.pieces[identity] = piece
-            self._members.update(piece.members)
-            for member in piece.members:
+            self._members.update(piece.places)
+            for member in piece.places:
                 self.small.pop(member, None)
             if piece.size >= LARGE_PICKLE:
                 self.outdated.add(first)
-        self.found[identity] = piece
+        self.found[identity] = None
         return True
 
 
@@ -113,7 +114,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.buffers = OutOfBand()
         self.census = census
         self.small = census.small if census else {}
-        self.primed = _NO_PRELUDE.memo
+        self.primed = _NO_PRELUDE.references
         # A miss in cloudpickle's chain of tables costs more than the rest of most objects.
         self.dispatch_table = {}
         for table in reversed(cloudpickle.Pickler.dispatch_table.maps):
@@ -132,8 +133,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return reduce(value)
 
     def run(self, task: GraphNode, prelude: Prelude) -> bytes:
-        self.memo = self.primed = prelude.memo
-        self.parts[:] = (prelude.opcodes,)
+        """Return what is to follow the prelude."""
+        self.memo, self.primed = prelude.memo, prelude.references
+        self.parts.clear()
         self.buffers.clear()
         pickle.Pickler.dump(self, task)
         return b"".join(self.parts)
@@ -161,8 +163,10 @@ class TaskPickler:
         self._census = _Census()
         self.outdated = self._census.outdated
         self._pickler = _Pickler(self._census if shares else None)
-        self._can_look_closer = shares
+        #: The size of pickle that calls for the thorough pickler.
+        self._closer_look = LARGE_PICKLE if shares else math.inf
         self._preludes: dict[tuple[int, ...], Prelude] = {}
+        self._guesses: dict[tuple[int, object], Prelude] = {}
 
     def pickle(self, number: int, task: GraphNode) -> tuple[bytes, tuple[int, ...]]:
         """Return a pickle, and the numbers of its buffers."""
@@ -182,25 +186,46 @@ class TaskPickler:
         return data, numbers
 
     def _pickle_sharing(self, task: GraphNode) -> tuple[bytes, tuple[int, ...]]:
+        # Tasks of one kind mostly share the same, and a right guess saves a pass.
+        key = task.key
+        kind = id(getattr(task, "func", None)), key[:1] if type(key) is tuple else None
+        prelude = self._guesses.get(kind, _NO_PRELUDE)
         found = self._census.found
         found.clear()
-        # Mostly the function is all that is shared, and knowing so saves a pass.
-        function = id(getattr(task, "func", None))
-        if piece := self._census.pieces.get(function):
-            found[function] = piece
-        while True:
-            known = len(found)
-            prelude = self._prelude_for(found) if known else _NO_PRELUDE
-            data = self._pickler.run(task, prelude)
-            if len(data) >= LARGE_PICKLE and self._can_look_closer:
-                self._pickler = _ThoroughPickler(self._census)
-                self._can_look_closer = False
-            elif len(found) == known:
-                return data, prelude.buffers
+        data = self._pickler.run(task, prelude)
+        references = prelude.references
+        if (
+            found
+            or len(data) >= self._closer_look
+            or not all(map(data.__contains__, references.values()))
+        ):
+            # A worker must not load what its task has no use for: it may lack the module.
+            used = [i for i, reference in references.items() if reference in data]
+            prelude, data = self._pickle_afresh(task, used, len(data))
+            self._guesses[kind] = prelude
+        return prelude.opcodes + data, prelude.buffers
 
-    def _prelude_for(self, pieces: dict[int, Piece]) -> Prelude:
-        identities = tuple(pieces)
-        if (prelude := self._preludes.get(identities)) is None:
-            prelude = make_prelude(list(pieces.values()), self.buffers)
-            self._preludes[identities] = prelude
+    def _pickle_afresh(
+        self, task: GraphNode, shared: list[int], size: int
+    ) -> tuple[Prelude, bytes]:
+        """Pickle until the prelude lacks nothing."""
+        found = self._census.found
+        while True:
+            if size >= self._closer_look:
+                self._pickler, self._closer_look = (
+                    _ThoroughPickler(self._census),
+                    math.inf,
+                )
+            shared += found
+            found.clear()
+            prelude = self._prelude_for(tuple(shared))
+            data = self._pickler.run(task, prelude)
+            size = len(data)
+            if not found and size < self._closer_look:
+                return prelude, data
+
+    def _prelude_for(self, shared: tuple[int, ...]) -> Prelude:
+        if (prelude := self._preludes.get(shared)) is None:
+            pieces = [self._census.pieces[identity] for identity in shared]
+            prelude = self._preludes[shared] = make_prelude(pieces, self.buffers)
         return prelude

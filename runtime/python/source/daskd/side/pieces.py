@@ -7,7 +7,8 @@ import pickle
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from types import ModuleType
+from enum import Enum
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
@@ -16,8 +17,10 @@ from daskd.side.channel import Frame
 
 #: A smaller buffer is not worth a frame of its own.
 SMALL_BUFFER = 1 << 10
-#: A smaller pickle may be stored several times.
+#: A smaller pickle may be stored with each set of others that it is used with.
 LARGE_PICKLE = 1 << 12
+#: A smaller one is stored with each task. No function that is pickled by value is that small.
+SMALL_PICKLE = 384
 
 START = pickle.PROTO + b"\x05"
 _LOADS = pickle.GLOBAL + b"pickle\nloads\n"
@@ -70,30 +73,41 @@ class OutOfBand(list[Frame]):
         return False
 
 
-def _has_identity(value: object) -> bool:
-    """Whether a copy would not equal it, as with a sentinel. Classes and functions find their own way."""
-    return type(value).__eq__ is object.__eq__ and not (
-        callable(value) or isinstance(value, ModuleType)
+def _has_identity(value: object, memo: dict[int, Any]) -> bool:
+    """Whether a second copy would not equal the first, as with a sentinel."""
+    if isinstance(value, FunctionType):
+        return id(value.__code__) in memo
+    found_by_name = (
+        isinstance(value, type | ModuleType | Enum) or type(value).__module__ == "numpy"
     )
+    return type(value).__eq__ is object.__eq__ and not found_by_name
 
 
 class Piece:
-    """Some objects in one pickle."""
+    """Some objects in one pickle, which loads as the tuple `contents`."""
 
-    def __init__(self, objects: Sequence[object]) -> None:
-        self.objects = tuple(objects)
+    def __init__(self, *objects: object) -> None:
+        self.objects = objects
         output, buffers = io.BytesIO(), OutOfBand()
         pickler = cloudpickle.Pickler(output, 5, buffer_callback=buffers.offer)
-        pickler.dump(self.objects)
+        pickler.dump(objects)
+        self.size = output.tell() + sum(map(len, buffers))
+
+        # What lies within must stay one object for a task that also reaches it by another way.
+        memo = pickler.memo.copy()
+        contents = {id(value): value for value in objects}
+        contents.update(
+            (i, value) for i, (_, value) in memo.items() if _has_identity(value, memo)
+        )
+        self.contents = tuple(contents.values())
+        self.places = {identity: place for place, identity in enumerate(contents)}
+        self.has_members = len(contents) > len(objects)
+        if self.has_members:
+            output.seek(-len(pickle.STOP), io.SEEK_END)
+            output.write(pickle.POP)
+            pickler.dump(self.contents)
         self._frames = [output.getvalue(), *buffers]
         self._numbers: tuple[int, ...] = ()
-        self.size = sum(map(len, self._frames))
-        #: What must stay one object if a task also reaches it by another way.
-        self.members = {
-            identity: value
-            for identity, (_, value) in pickler.memo.copy().items()
-            if _has_identity(value)
-        }
 
     def store(self, buffers: Buffers) -> tuple[int, ...]:
         if not self._numbers:
@@ -108,24 +122,38 @@ class Prelude:
     opcodes: bytes
     buffers: tuple[int, ...]
     #: The same memo, as the pickler of the rest must have it.
-    memo: dict[int, tuple[int, Any]]
+    memo: Any
+    #: For the id of each of those objects, the opcode with which the rest refers to it.
+    references: dict[int, bytes]
+
+
+def _get(index: int) -> bytes:
+    return (
+        pickle.BINGET + bytes([index])
+        if index < 256
+        else pickle.LONG_BINGET + struct.pack("<I", index)
+    )
 
 
 def _regroup(pieces: Sequence[Piece]) -> list[Piece]:
-    """Join all but the large pieces that stand alone, so that functions keep their common globals."""
-    apart: list[Piece] = []
-    joined: list[Piece] = []
-    for piece in pieces:
-        alone = piece.size >= LARGE_PICKLE and (
-            not piece.members
-            or all(
-                other is piece or piece.members.keys().isdisjoint(other.members.keys())
-                for other in pieces
-            )
-        )
-        (apart if alone else joined).append(piece)
+    """Return the pieces to load from buffers. Those that are left out are within these, or are small."""
+    kept: list[Piece] = []
+    owners: list[Piece] = []
+    knotted: set[Piece] = set()
+    for piece in sorted(pieces, key=lambda piece: -piece.size):
+        if any(id(piece.objects[0]) in owner.places for owner in owners):
+            continue
+        for owner in owners:
+            if not owner.places.keys().isdisjoint(piece.places.keys()):
+                knotted |= {owner, piece}
+        kept.append(piece)
+        if piece.has_members:
+            owners.append(piece)
+    apart = [p for p in kept if p.size >= LARGE_PICKLE and p not in knotted]
+    # In one pickle, functions keep their common globals.
+    joined = [p for p in kept if SMALL_PICKLE <= p.size < LARGE_PICKLE or p in knotted]
     if len(joined) > 1:
-        joined = [Piece([value for piece in joined for value in piece.objects])]
+        joined = [Piece(*(piece.objects[0] for piece in joined))]
     return apart + joined
 
 
@@ -133,14 +161,27 @@ def make_prelude(pieces: Sequence[Piece], buffers: Buffers) -> Prelude:
     opcodes = [START]
     numbers: list[int] = []
     memo: dict[int, tuple[int, Any]] = {}
+    left = {id(piece.objects[0]): piece.objects[0] for piece in pieces}
+    identities = list(left)
     for piece in _regroup(pieces):
         stored = piece.store(buffers)
         numbers += stored
         opcodes += load_opcodes(len(stored)), pickle.MEMOIZE, pickle.POP
-        whole = pickle.LONG_BINGET + struct.pack("<I", len(memo))
-        memo[id(piece.objects)] = len(memo), piece.objects
-        for place, value in enumerate(piece.objects):
-            opcodes += _GETITEM, whole, pickle.BININT, struct.pack("<i", place)
-            opcodes += pickle.TUPLE2, pickle.REDUCE, pickle.MEMOIZE, pickle.POP
-            memo[id(value)] = len(memo), value
-    return Prelude(b"".join(opcodes), tuple(numbers), memo)
+        whole = _get(len(memo))
+        memo[id(piece.contents)] = len(memo), piece.contents
+        for identity in left.keys() & piece.places.keys():
+            place = pickle.BININT + struct.pack("<i", piece.places[identity])
+            opcodes += _GETITEM, whole, place, pickle.TUPLE2, pickle.REDUCE
+            opcodes += pickle.MEMOIZE, pickle.POP
+            memo[identity] = len(memo), left.pop(identity)
+
+    output = io.BytesIO()
+    pickler = cloudpickle.Pickler(output, 5)
+    pickler.memo = memo
+    if left:
+        pickler.dump(list(left.values()))
+        opcodes += output.getvalue().removesuffix(pickle.STOP), pickle.POP
+    memo = pickler.memo.copy()
+    references = {identity: _get(memo[identity][0]) for identity in identities}
+    # A pickler copies another's memo much faster than it does a dict.
+    return Prelude(b"".join(opcodes), tuple(numbers), pickler.memo, references)

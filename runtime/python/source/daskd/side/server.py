@@ -55,6 +55,7 @@ class Server:
                 self._expand_all(frames)
             else:
                 self._channel.send(self._call(frames))
+            self._channel.flush()
             frames.clear()
 
     def _call(self, frames: list[Frame]) -> list[Frame]:
