@@ -40,7 +40,7 @@ func BenchmarkBesideLocalCluster(b *testing.B) {
 	}
 	l := newLab(b)
 	local := l.backend.(*localBackend)
-	l.run(l.step(cluster(""), pool("cpu", ""), autoscaler("cpu", 0, 1, `idle_timeout = "1s"`)).then(func() {
+	l.run(l.step(cluster(`config = { "distributed.scheduler.allowed-failures" = 100 }`), pool("cpu", ""), autoscaler("cpu", 0, 1, `idle_timeout = "1s"`)).then(func() {
 		c := l.client()
 		c.do("from peers import *")
 		sample := func(samples *[]float64, code string) {
@@ -57,7 +57,7 @@ func BenchmarkBesideLocalCluster(b *testing.B) {
 		}
 
 		// One task that never ends keeps the pool at one replica.
-		c.do("forever = c.submit(time.sleep, 3600)\nc.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, 'allowed_failures', 100))")
+		c.do("forever = c.submit(time.sleep, 3600)")
 		var askedAgain []float64
 		var supervisor, nanny [2][]float64
 		sampleMemory := func(samples *[2][]float64, code string) {

@@ -116,8 +116,8 @@ def last_is_late(part):
     return part
 frame = dd.from_dict({"k": list(range(1000))}, npartitions=10)
 frame = frame.map_partitions(last_is_late, meta=frame._meta).shuffle("k", shuffle_method="p2p").persist()
-shuffles = lambda dask_scheduler: [run.run_id for run in dask_scheduler.plugins["shuffle"].active_shuffles.values()]
-until(lambda: runs() and c.run_on_scheduler(shuffles))`)
+shuffles = lambda dask_worker: len(dask_worker.plugins["shuffle"].shuffle_runs._active_runs)
+until(lambda: runs() and any(c.run(shuffles).values()))`)
 		l.backend.SignalReplica(clusterName, l.backend.Replicas(clusterName)[0], syscall.SIGTERM)
 		l.awaitDraining("cpu", 1)
 		c.expect(`Event("go").set(); int(frame.k.sum().compute())`, "499500")

@@ -94,7 +94,7 @@ resources = { licence = 0.1 }`, hostile)),
 		equal(t, "B", c.text(`c.submit(lambda: os.environ["B"]).result()`), hostile)
 		c.expect(`c.submit(lambda: [os.environ.get(n) for n in ("A", "OMP_NUM_THREADS", "FROM_NANNY", "DROPPED")]).result()`, `["cluster", "3", "n", null]`)
 		c.expect(`c.submit(lambda: dask.config.get("lab"), resources={"licence": 0.1}).result()`, `{"x": 1.5, "y": ["z"]}`)
-		c.expect(`c.run_on_scheduler(lambda dask_scheduler: [dask_scheduler.allowed_failures, os.environ["B"]])`, `[5, "cluster"]`)
+		c.expect(`c.run_on_scheduler(lambda: [dask.config.get("distributed.scheduler.allowed-failures"), os.environ["B"]])`, `[5, "cluster"]`)
 	}))
 }
 

@@ -136,7 +136,7 @@ func (*cluster) ValidateConfig(ctx context.Context, req resource.ValidateConfigR
 	}
 }
 
-// ModifyPlan settles runtime_version, and warns of a restart.
+// ModifyPlan settles runtime_version, and warns of a restart and of settings that will not count.
 func (r *cluster) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	if req.Plan.Raw.IsNull() {
 		return
@@ -151,6 +151,9 @@ func (r *cluster) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 		return
 	}
 	r.checkBackend(req.Config, plan.spec(), &resp.Diagnostics)
+	for _, unheeded := range plan.spec().Unheeded() {
+		resp.Diagnostics.AddAttributeWarning(path.Root(unheeded.Attribute), "A Dask setting is not followed", unheeded.Message+".")
+	}
 	carried, configured := types.StringValue(r.backend.Runtime.Version), plan.RuntimeVersion
 	if state == nil {
 		state = &clusterModel{RuntimeVersion: carried}

@@ -7,14 +7,6 @@ import (
 	"time"
 )
 
-// The engines.
-const (
-	// EnginePython runs stock Dask's scheduler and workers.
-	EnginePython = "python"
-	// EngineGo runs this project's scheduler, with stock workers.
-	EngineGo = "go"
-)
-
 // Defaults of a cluster.
 const (
 	DefaultPython                       = "python3"

@@ -9,8 +9,8 @@ import (
 	"net"
 	"strings"
 	"sync"
-	"time"
 
+	"github.com/daskform/terraform-provider-dask/runtime/scheduler/side"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
@@ -19,8 +19,8 @@ const keptConnections = 4
 
 // dialer makes calls to workers and their nannies. It has its own lock.
 type dialer struct {
-	config  *tls.Config
-	timeout time.Duration
+	config *tls.Config
+	dask   *side.Hello
 
 	mu   sync.Mutex
 	idle map[string][]*outgoing
@@ -33,8 +33,8 @@ type outgoing struct {
 
 func (o *outgoing) hangUp() { _ = o.socket.Close() }
 
-func newDialer(config *tls.Config, timeout time.Duration) *dialer {
-	return &dialer{config: config, timeout: timeout, idle: map[string][]*outgoing{}}
+func newDialer(config *tls.Config, dask *side.Hello) *dialer {
+	return &dialer{config: config, dask: dask, idle: map[string][]*outgoing{}}
 }
 
 // unreachable is a failure of the connection, and not of the call.
@@ -67,13 +67,14 @@ func (d *dialer) connect(ctx context.Context, address string) (*outgoing, error)
 	if conn := d.take(address); conn != nil {
 		return conn, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, d.timeout)
+	ctx, cancel := context.WithTimeout(ctx, d.dask.ConnectTimeout)
 	defer cancel()
 	var system net.Dialer
 	socket, err := system.DialContext(ctx, "tcp", strings.TrimPrefix(address, "tls://"))
 	if err != nil {
 		return nil, err
 	}
+	noticeDeadHost(socket, d.dask.TCPTimeout)
 	conn := &outgoing{socket: socket}
 	uncut := context.AfterFunc(ctx, conn.hangUp)
 	if conn.Conn, err = wire.Greet(tls.Client(socket, d.config)); !uncut() || err != nil {

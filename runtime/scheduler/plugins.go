@@ -23,7 +23,7 @@ func (s *server) pluginCalls() map[string]handler {
 	return map[string]handler{
 		"register_worker_plugin":      func(c call) (any, error) { return s.addPlugin(c.Value) },
 		"unregister_worker_plugin":    s.removePlugin,
-		"register_scheduler_plugin":   s.addSchedulerPlugin,
+		"register_scheduler_plugin":   s.askPython,
 		"unregister_scheduler_plugin": s.askPython,
 		"run_function":                s.askPython,
 		"register_nanny_plugin":       noNanny,
@@ -71,15 +71,16 @@ func (s *server) removePlugin(c call) (any, error) {
 	return s.askAll(workers, wire.Map{"op": "plugin-remove", "name": name})
 }
 
+// askPython runs a user's code in the side process, and registers the worker plugins that it brings, as PipInstall does.
 func (s *server) askPython(c call) (any, error) {
-	ctx, done := s.whileCallerWaits(c)
-	defer done()
-	return s.side.Call(ctx, c.Value)
-}
-
-// addSchedulerPlugin also registers the worker plugins that it brings, as PipInstall does.
-func (s *server) addSchedulerPlugin(c call) (any, error) {
-	reply, err := s.side.Call(s.ctx, c.Value)
+	ctx := s.ctx
+	// A plugin must reach the workers even if its caller has gone.
+	if c.Get("op").Text() == "run_function" {
+		var done func()
+		ctx, done = s.whileCallerWaits(c)
+		defer done()
+	}
+	reply, err := s.side.Call(ctx, c.Value)
 	for request := range reply.Get("worker_plugins").Items() {
 		replies, err := s.addPlugin(request)
 		if err != nil {
@@ -91,5 +92,8 @@ func (s *server) addSchedulerPlugin(c call) (any, error) {
 			}
 		}
 	}
-	return nil, err
+	if !reply.Get("status").Exists() {
+		return nil, err
+	}
+	return reply, err
 }

@@ -94,7 +94,7 @@ func (s *server) start(ctx context.Context, dir string, config engine.SchedulerC
 		s.info.Address = s.dask.ContactAddress
 	}
 	s.state = state.New(s.dask.State, outbox{})
-	s.dialer = newDialer(s.identity.Dialer(pki.Replica), s.dask.ConnectTimeout)
+	s.dialer = newDialer(s.identity.Dialer(pki.Replica), s.dask)
 	s.plugins = []plugin{{"shuffle", s.dask.ShufflePlugin}}
 	s.calls = s.allCalls()
 	for request := range s.dask.WorkerPlugins.Items() {

@@ -27,8 +27,8 @@ type Hello struct {
 
 	Stealing, ReducesReplicas                                          bool
 	StealInterval, ReplicaInterval, ConnectTimeout, EventsCleanupDelay time.Duration
-	// WorkerTTL and LeaseTimeout are 0 when there is none.
-	WorkerTTL, LeaseTimeout time.Duration
+	// These are 0 when there is none.
+	WorkerTTL, LeaseTimeout, TCPTimeout time.Duration
 
 	LogLength, TaskStreamLength                             int
 	RebalanceSenderMin, RebalanceRecipientMax, RebalanceGap float64
@@ -52,7 +52,7 @@ func readHello(versions spec.Versions, reply wire.Value) Hello {
 		ContactAddress: reply.Get("contact_address").Text(), BlockedHandlers: texts(reply.Get("blocked_handlers")),
 		Stealing: flag("stealing"), StealInterval: duration("steal_interval"),
 		ReducesReplicas: flag("reduces_replicas"), ReplicaInterval: duration("replica_interval"),
-		WorkerTTL: duration("worker_ttl"), ConnectTimeout: duration("connect_timeout"),
+		WorkerTTL: duration("worker_ttl"), TCPTimeout: duration("tcp_timeout"), ConnectTimeout: duration("connect_timeout"),
 		LeaseTimeout: duration("lease_timeout"), EventsCleanupDelay: duration("events_cleanup_delay"),
 		LogLength: count("log_length"), TaskStreamLength: count("task_stream_length"),
 		RebalanceSenderMin: number("rebalance_sender_min"), RebalanceRecipientMax: number("rebalance_recipient_max"),

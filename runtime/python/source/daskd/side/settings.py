@@ -71,6 +71,7 @@ def read(configured: list[str]) -> dict[str, Any]:
         "replica_interval": _seconds("scheduler.active-memory-manager.interval"),
         "worker_ttl": _seconds("scheduler.worker-ttl"),
         "connect_timeout": _seconds("comm.timeouts.connect"),
+        "tcp_timeout": _seconds("comm.timeouts.tcp"),
         "lease_timeout": _seconds("scheduler.locks.lease-timeout"),
         "events_cleanup_delay": _seconds("scheduler.events-cleanup-delay"),
         "log_length": _length("admin.low-level-log-length"),
