@@ -34,6 +34,13 @@ func testResults(t *testing.T, p *Pool) {
 		client.compute((da.ones((8, 8), chunks=2) + 1).T.sum().astype(int).map_blocks(int, meta=0))`: "[128]",
 		`import numpy as np
 		send_graph({("a", np.int64(1)): 5, "b": (add, ("a", 1), 1)}, ["b"])`: "[6]",
+		`import pandas as pd, dask.dataframe as dd
+		frame = dd.from_pandas(pd.DataFrame({"a": range(5000), "b": [1, 2] * 2500}), 5)
+		client.compute(frame.map_partitions(lambda part: part).groupby("b").a.sum().to_delayed()[0].sum().item())`: "[12497500]",
+		`import dask.bag as db
+		client.compute(db.from_sequence(range(5000), npartitions=7).filter(lambda x: x % 2).count())`: "[2500]",
+		`import numpy as np
+		client.map(np.size, [np.ones((0, 3)), np.ones((300, 2)).T, np.ones(900)[::3]])`: "[0, 300, 600]",
 		// Each task has its own copy of what they share.
 		`import numpy as np
 		def bump(i, array, items):

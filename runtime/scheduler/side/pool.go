@@ -148,6 +148,11 @@ func (p *Pool) acquire(ctx context.Context, needsPrimary bool) (*process, error)
 func (p *Pool) release(proc *process) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	select {
+	case <-proc.Done():
+		proc.broken = true
+	default:
+	}
 	if proc.broken {
 		p.retire(proc)
 	} else {

@@ -81,7 +81,7 @@ while True:
         reply = globals()[request.pop("op")](**request)
     except Exception as error:
         reply = error_message(error, status="uncaught-error")
-    frames = [memoryview(frame).cast("B") for frame in protocol.dumps(reply)]
+    frames = list(map(bytes, protocol.dumps(reply)))
     lengths = [0, len(frames), *map(len, frames)]
     sys.stdout.buffer.writelines([struct.pack(f"<{len(lengths)}Q", *lengths), *frames])
     sys.stdout.flush()

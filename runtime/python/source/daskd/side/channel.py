@@ -7,8 +7,6 @@ import socket
 import struct
 from collections.abc import Sequence
 
-from distributed.utils import nbytes
-
 from daskd.link import LINK_DESCRIPTOR
 
 Frame = bytes | bytearray | memoryview
@@ -26,7 +24,12 @@ class Channel:
 
     def receive(self) -> list[Frame]:
         _, count = _START.unpack(self._read(_START.size))
-        return list(map(self._read, struct.unpack(f"<{count}Q", self._read(8 * count))))
+        lengths = struct.unpack(f"<{count}Q", self._read(8 * count))
+        read = self._input.read
+        frames = [read(n) if n < _LARGE_FRAME else self._read(n) for n in lengths]
+        if sum(map(len, frames)) != sum(lengths):
+            os._exit(1)
+        return frames
 
     def _read(self, length: int) -> Frame:
         # Arrays can use a writable frame as it is.
@@ -37,11 +40,10 @@ class Channel:
 
     def send(self, frames: Sequence[Frame]) -> None:
         """Small messages wait for flush: waking daskd costs more than a small graph does."""
-        self._unsent += struct.pack(
-            f"<{2 + len(frames)}Q", 0, len(frames), *map(nbytes, frames)
-        )
-        for frame in frames:
-            if nbytes(frame) < _LARGE_FRAME:
+        lengths = [len(f) if type(f) is bytes else memoryview(f).nbytes for f in frames]
+        self._unsent += struct.pack(f"<{2 + len(frames)}Q", 0, len(frames), *lengths)
+        for frame, length in zip(frames, lengths, strict=True):
+            if length < _LARGE_FRAME:
                 self._unsent += frame
             else:
                 self.flush()

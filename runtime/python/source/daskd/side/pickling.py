@@ -41,14 +41,17 @@ _NOTABLE_LENGTH: dict[type, int] = {
 _NO_PRELUDE = Prelude(b"", (), {}, {})
 # It stands for a shared object, in a pickle that is then made again.
 _STUB = (tuple, ())
+_BY_NAME: dict[int, object] = dict.fromkeys(
+    map(id, (Task, TaskRef, Alias)), NotImplemented
+)
 
 _new = copyreg.__newobj__  # type: ignore[attr-defined]
+_dump = pickle.Pickler.dump
 _task_state = attrgetter(*Task.get_all_slots())
-
-
-def _reduce_task(task: Task) -> object:
-    return _new, (Task,), _task_state(task)
-
+# This short cut is taken only while it gives what Dask's slower code does.
+_sample = Task("key", abs, TaskRef("input"))
+_is_same = _sample.__reduce_ex__(5)[:3] == (_new, (Task,), _task_state(_sample))
+_QUICK_TASK = Task if _is_same else None
 
 # Tasks are mostly made of these, and sharing them gains nothing.
 _REDUCERS: dict[type, Callable[[Any], object]] = dict.fromkeys(
@@ -63,11 +66,6 @@ _REDUCERS: dict[type, Callable[[Any], object]] = dict.fromkeys(
     ),
     methodcaller("__reduce_ex__", 5),
 )
-# The short cut is taken only while it gives what Dask's slower code does.
-if (_sample := Task("key", abs, TaskRef("input"))).__reduce_ex__(5)[:3] == _reduce_task(
-    _sample
-):
-    _REDUCERS[Task] = _reduce_task
 
 
 class _Census:
@@ -113,7 +111,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.parts: list[bytes] = []
         self.buffers = OutOfBand()
         self.census = census
-        self.small = census.small if census else {}
+        self.small = census.small if census else _BY_NAME
         self.primed = _NO_PRELUDE.references
         # A miss in cloudpickle's chain of tables costs more than the rest of most objects.
         self.dispatch_table = {}
@@ -123,6 +121,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(output, 5, buffer_callback=self.buffers.offer)
 
     def reducer_override(self, value: object) -> object:
+        if type(value) is _QUICK_TASK:
+            return _new, (Task,), _task_state(value)
         if reduce := _REDUCERS.get(type(value)):
             return reduce(value)
         if (reduced := self.small.get(id(value))) is not None:
@@ -137,7 +137,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.memo, self.primed = prelude.memo, prelude.references
         self.parts.clear()
         self.buffers.clear()
-        pickle.Pickler.dump(self, task)
+        _dump(self, task)
         return b"".join(self.parts)
 
 
