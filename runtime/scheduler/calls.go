@@ -44,6 +44,7 @@ func (s *server) allCalls() map[string]handler {
 		"events":           s.locked(s.events),
 	}
 	maps.Copy(calls, s.lookupCalls())
+	maps.Copy(calls, s.coordinationCalls())
 	maps.Copy(calls, s.pluginCalls())
 	maps.Copy(calls, s.shuffleCalls())
 	return calls

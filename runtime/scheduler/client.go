@@ -82,6 +82,7 @@ func (s *server) takeClientBatch(c *client, batch wire.Value) (open bool) {
 
 	s.lock()
 	defer s.unlock()
+	defer s.shared.TasksArrived()
 	for _, message := range messages {
 		if !c.connected() {
 			break
@@ -102,7 +103,9 @@ func (s *server) takeClientBatch(c *client, batch wire.Value) (open bool) {
 func (s *server) takeClientMessage(c *client, op string, message wire.Value, submissions *submissions) {
 	switch op {
 	case "client-releases-keys":
-		s.state.Release(c.Client, message.Get("keys").Keys())
+		keys := message.Get("keys").Keys()
+		s.shared.Releasing(keys)
+		s.state.Release(c.Client, keys)
 	case "client-desires-keys":
 		keys, wanter := message.Get("keys").Keys(), c.Client
 		if submissions.awaitKeys(keys); message.Get("client").Text() == state.FireAndForget {
@@ -132,7 +135,9 @@ func (s *server) takeClientMessage(c *client, op string, message wire.Value, sub
 		c.mail.post(wire.Map{"op": "adjust-heartbeat-interval", "interval": 10 * heartbeatSeconds(len(s.clients))})
 	case "keep-alive":
 	default:
-		c.warn(wire.Unsupported("The message " + op).Error())
+		if !s.shared.Take(c.Client, op, message) {
+			c.warn(wire.Unsupported("The message " + op).Error())
+		}
 	}
 }
 

@@ -22,6 +22,7 @@ const (
 func (s *server) restart(c call) (any, error) {
 	s.with(func() {
 		s.state.Restart()
+		s.shared.ClearMetadata()
 		for _, client := range s.clients {
 			client.mail.post(wire.Map{"op": "restart"})
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/pki"
 	"github.com/daskform/terraform-provider-dask/runtime/control"
 	"github.com/daskform/terraform-provider-dask/runtime/engine"
+	"github.com/daskform/terraform-provider-dask/runtime/scheduler/coordination"
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/side"
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
 )
@@ -52,6 +53,7 @@ type server struct {
 	byName  map[string]*worker
 	plugins []plugin
 	topics  topics
+	shared  *coordination.Service
 	graphs  pendingGraphs
 	scatter scatters
 	drains  []drainGroup
@@ -96,6 +98,7 @@ func (s *server) start(ctx context.Context, dir string, config engine.SchedulerC
 	s.state = state.New(s.dask.State, outbox{})
 	s.dialer = newDialer(s.identity.Dialer(pki.Replica), s.dask)
 	s.plugins = []plugin{{"shuffle", s.dask.ShufflePlugin}}
+	s.startCoordination()
 	s.calls = s.allCalls()
 	for request := range s.dask.WorkerPlugins.Items() {
 		// With no worker yet, this cannot fail.
