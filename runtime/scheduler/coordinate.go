@@ -20,7 +20,7 @@ func (s *server) startCoordination() {
 	s.shared = coordination.New(coordination.Host{
 		Lock: serverLock{s}, State: s.state, Logger: s.logger, LeaseTimeout: s.dask.LeaseTimeout,
 		Removed: func(id string) {
-			s.publish(wire.Map{"action": "remove-client", "client": id}, "all", id)
+			s.publish(wire.Entries{{Key: "action", Value: "remove-client"}, {Key: "client", Value: id}}, "all", id)
 			s.forgetTopicLater(id)
 		},
 	})

@@ -51,29 +51,25 @@ func (s *Service) letGo(owner string, keys ...wire.Key) {
 func (s *Service) beginHandover(h heldKey) {
 	s.hold(h.owner, h.key)
 	var timer *time.Timer
-	timer = s.after(abandoned, func() {
-		if pending := s.handovers[h]; len(pending) > 0 && pending[0] == timer {
-			s.dropHandover(h)
-		} else if slices.Contains(pending, timer) {
-			// An earlier one is due as well, and has yet to get the lock.
-			timer.Reset(time.Second)
-		}
-	})
+	timer = s.after(abandoned, func() { s.dropHandover(h, timer) })
 	s.handovers[h] = append(s.handovers[h], timer)
 }
 
+// endHandover ends the oldest of a key, since a client does not say which was its own.
 func (s *Service) endHandover(h heldKey, to *state.Client) {
 	s.host.State.Want(to, []wire.Key{h.key})
-	if len(s.handovers[h]) > 0 {
-		s.dropHandover(h)
+	if pending := s.handovers[h]; len(pending) > 0 {
+		s.dropHandover(h, pending[0])
 	}
 }
 
-// dropHandover ends the oldest of a key, since a client does not say which was its own.
-func (s *Service) dropHandover(h heldKey) {
-	pending := s.handovers[h]
-	pending[0].Stop()
-	if s.handovers[h] = pending[1:]; len(pending) == 1 {
+func (s *Service) dropHandover(h heldKey, timer *time.Timer) {
+	place := slices.Index(s.handovers[h], timer)
+	if place < 0 {
+		return
+	}
+	timer.Stop()
+	if s.handovers[h] = slices.Delete(s.handovers[h], place, place+1); len(s.handovers[h]) == 0 {
 		delete(s.handovers, h)
 	}
 	s.letGo(h.owner, h.key)
