@@ -47,12 +47,20 @@ func TestDifferential(t *testing.T) {
 	}
 }
 
+// eagerRebalance lets a few bytes be worth moving.
+const eagerRebalance = `config = {
+  "distributed.worker.memory.rebalance.measure"              = "managed"
+  "distributed.worker.memory.rebalance.sender-min"           = 0
+  "distributed.worker.memory.rebalance.sender-recipient-gap" = 0
+}
+`
+
 // runCases runs them on three workers with two threads each, of which one has the resource "licence".
 func runCases(t *testing.T, interpreter, engine string) (outcomes map[string]outcome, logs string) {
 	l := newSequentialLab(t)
 	outcomes = map[string]outcome{}
 	l.run(l.step(
-		cluster(fmt.Sprintf("python = %q\nengine = %q\nenv = { PYTHONPATH = %q }", interpreter, engine, must(filepath.Abs("testdata/differential")))),
+		cluster(eagerRebalance+fmt.Sprintf("python = %q\nengine = %q\nenv = { PYTHONPATH = %q }", interpreter, engine, must(filepath.Abs("testdata/differential")))),
 		pool("cpu", "replicas = 1\nprocesses = 2\nthreads = 2\nmemory = \"4GB\""),
 		pool("licensed", "replicas = 1\nthreads = 2\nmemory = \"2GB\"\nresources = { licence = 1 }"),
 	).then(func() {

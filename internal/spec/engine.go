@@ -30,6 +30,7 @@ var (
 	schedulersToo = []string{
 		"distributed.comm.compression", "distributed.comm.retry", "distributed.comm.socket-backlog", "distributed.admin.log-format",
 		"distributed.diagnostics.computations", "distributed.diagnostics.erred-tasks", "distributed.worker.memory.rebalance.measure",
+		"distributed.admin.log-length",
 	}
 )
 

@@ -27,6 +27,7 @@ func (s *server) allCalls() map[string]handler {
 	calls := map[string]handler{
 		"register-client":  s.serveClient,
 		"register-worker":  s.serveWorker,
+		"register_nanny":   greetNanny,
 		"heartbeat_worker": s.locked(s.heartbeat),
 		"unregister":       s.locked(s.unregister),
 		"identity":         s.locked(s.identify),
@@ -44,9 +45,12 @@ func (s *server) allCalls() map[string]handler {
 		"events":           s.locked(s.events),
 	}
 	maps.Copy(calls, s.lookupCalls())
+	maps.Copy(calls, s.replicaCalls())
+	maps.Copy(calls, s.diagnosticCalls())
 	maps.Copy(calls, s.coordinationCalls())
 	maps.Copy(calls, s.pluginCalls())
 	maps.Copy(calls, s.shuffleCalls())
+	addRefusals(calls)
 	return calls
 }
 

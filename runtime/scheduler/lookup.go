@@ -24,7 +24,8 @@ func (s *server) lookupCalls() map[string]handler {
 		"get_runspec":            s.locked(s.runSpec),
 		"get_error_cause":        s.locked(s.errorCause),
 		"add_keys":               s.locked(s.addKeys),
-		"versions":               s.askPython,
+		"set_restrictions":       s.locked(s.setRestrictions),
+		"versions":               s.versions,
 		"set_resources":          s.locked(s.setResources),
 	}
 }
@@ -202,4 +203,27 @@ func (s *server) setResources(c call) (any, error) {
 	s.state.SetResources(w.Worker, amounts(c.Get("resources")))
 	s.changed.raise()
 	return "OK", nil
+}
+
+func (s *server) setRestrictions(c call) (any, error) {
+	for key, allowed := range c.Get("worker").Fields() {
+		s.awaitKeys(s.ctx, []wire.Key{key.Key()})
+		t := s.state.Lookup(key.Raw())
+		if t == nil {
+			return nil, keyError(key)
+		}
+		var names []string
+		if allowed.Text() != "" {
+			names = append(names, allowed.Text())
+		}
+		for name := range allowed.Items() {
+			names = append(names, nameText(name))
+		}
+		s.state.SetWorkers(t, names)
+	}
+	return nil, nil
+}
+
+func (s *server) versions(c call) (any, error) {
+	return s.side.Call(s.ctx, wire.Map{"op": "versions", "packages": c.Get("packages")})
 }

@@ -37,7 +37,7 @@ type server struct {
 	side     *side.Pool
 	identity *pki.Identity
 	dialer   *dialer
-	logger   hclog.Logger
+	logger   *logbook
 	calls    map[string]handler
 	// ctx ends with the scheduler.
 	ctx context.Context
@@ -59,6 +59,13 @@ type server struct {
 	drains  []drainGroup
 	losses  []control.Loss
 	warned  engine.Warnings
+
+	// These are at clients' request.
+	taskStream    taskStream
+	collections   map[string]*metadataCollection
+	samples       map[string][]memorySample
+	idle          idleness
+	managesMemory bool
 }
 
 // Starter runs the scheduler in this process. dir is a private folder for its Python.
@@ -69,7 +76,7 @@ func Starter(dir string, logger hclog.Logger) engine.StartScheduler {
 			return nil, err
 		}
 		s := &server{
-			id: "Scheduler-" + strings.ToLower(rand.Text()), started: now(), identity: identity, logger: logger,
+			id: "Scheduler-" + strings.ToLower(rand.Text()), started: now(), identity: identity, logger: &logbook{Logger: logger},
 			loads: make(chan control.Load), changed: newSignal(), tendNow: newSignal(),
 			clients: map[string]*client{}, byName: map[string]*worker{},
 		}
@@ -104,6 +111,7 @@ func (s *server) start(ctx context.Context, dir string, config engine.SchedulerC
 		// With no worker yet, this cannot fail.
 		_, _ = s.addPlugin(request)
 	}
+	s.startMemoryManager()
 
 	for _, listener := range listeners {
 		go s.accept(listener)
@@ -114,9 +122,7 @@ func (s *server) start(ctx context.Context, dir string, config engine.SchedulerC
 	if s.dask.Stealing {
 		s.every(s.dask.StealInterval, s.state.Steal)
 	}
-	if s.dask.ReducesReplicas {
-		s.every(s.dask.ReplicaInterval, s.state.ReduceReplicas)
-	}
+	s.logger.Info("the scheduler has started", "address", s.info.Address)
 	return nil
 }
 

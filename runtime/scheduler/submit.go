@@ -79,6 +79,7 @@ func (b *submissions) takeNext(message wire.Value) {
 			outbox{}.Failed(b.client.Client, key, failure)
 		}
 	default:
+		s.awaitMetadata(message)
 		s.state.Submit(b.client.Client, graph)
 		s.changed.raise()
 	}

@@ -77,9 +77,13 @@ func (s *server) takeWorkerBatch(w *worker, batch wire.Value) (open bool) {
 func (s *server) takeNews(w *worker, n *news) {
 	switch string(n.op) {
 	case "task-finished":
-		s.state.Finish(w.Worker, n.key, n.result)
+		if t, taken := s.state.Finish(w.Worker, n.key, n.result); taken && s.records() {
+			s.recordEnd(w, t, n.Value)
+		}
 	case "task-erred":
-		s.state.Fail(w.Worker, n.key, n.result.Run, n.Get("exception").Detach(), n.Get("traceback").Detach())
+		if t, taken := s.state.Fail(w.Worker, n.key, n.result.Run, n.Get("exception").Detach(), n.Get("traceback").Detach()); taken && s.records() {
+			s.recordEnd(w, t, n.Value)
+		}
 	case "add-keys":
 		for key := range n.Get("keys").Items() {
 			s.state.AddCopy(w.Worker, key.Raw())
