@@ -1,0 +1,238 @@
+//go:build unix
+
+package scheduler
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"runtime/pprof"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/daskform/terraform-provider-dask/runtime/wire"
+)
+
+// scene is a Go scheduler in this process, with a real Client and one sound worker.
+type scene struct {
+	*cluster
+	server *server
+	client realClient
+	sound  *simWorker
+}
+
+// newScene's goroutines have the test's name for a label, as do all that they start.
+func newScene(t *testing.T) *scene {
+	s := &scene{cluster: newCluster(t, "go", map[string]string{"distributed.comm.timeouts.connect": "3s"})}
+	t.Parallel()
+	started := make(chan error)
+	go func() {
+		pprof.SetGoroutineLabels(pprof.WithLabels(t.Context(), pprof.Labels("scheduler", t.Name())))
+		running, err := Starter(t.TempDir(), hclog.NewNullLogger())(t.Context(), s.config)
+		s.server, _ = running.(*server)
+		started <- err
+	}()
+	must(0, <-started)
+	t.Cleanup(s.server.Close)
+	go discardLoads(s.server)
+	s.info = s.server.Info()
+	s.sound, s.client = s.simWorker(faults{}), s.realClient()
+	s.expectService()
+	return s
+}
+
+// goroutines counts the scheduler's.
+func (s *scene) goroutines() (total int) {
+	var profile bytes.Buffer
+	must(0, pprof.Lookup("goroutine").WriteTo(&profile, 1))
+	_, stacks, _ := strings.Cut(profile.String(), "\n")
+	for stack := range strings.SplitSeq(stacks, "\n\n") {
+		if count := 0; strings.Contains(stack, fmt.Sprintf(`"scheduler":%q`, s.Name())) {
+			must(fmt.Sscan(stack, &count))
+			total += count
+		}
+	}
+	return total
+}
+
+func (s *scene) expect(code string, want any) {
+	s.Helper()
+	if got := s.client.run(code); got != want {
+		s.Fatalf("%s gave %v, want %v", code, got, want)
+	}
+}
+
+func (s *scene) expectService() {
+	s.Helper()
+	s.expect(fmt.Sprintf("len(c.gather(c.map(abs, range(20), pure=False, workers=%q)))", s.sound.address), 20.0)
+}
+
+// await tries a condition under the scheduler's lock.
+func (s *scene) await(what string, holds func() bool) {
+	s.Helper()
+	eventually(s, what, func() (held bool) {
+		s.server.with(func() { held = holds() })
+		return held
+	})
+}
+
+// deafClient opens a stream, and never reads it.
+func (s *scene) deafClient(id string) *wire.Conn {
+	conn := s.dial()
+	must(conn.Call(wire.Map{"op": "register-client", "client": id, "versions": wire.Map{}}))
+	s.await("the client was known", func() bool { return s.server.clients[id] != nil })
+	return conn
+}
+
+func TestAClientThatNeverReadsMissesEventsAndHoldsUpNobody(t *testing.T) {
+	s := newScene(t)
+	must(0, s.deafClient("deaf").Send([]any{wire.Map{"op": "subscribe-topic", "topic": "news"}}))
+	s.await("it had subscribed", func() bool { return len(s.server.topics.named("news").subscribers) == 1 })
+	const eventBytes = 1 << 20
+	reporter := s.dial()
+	for range 2 * mostUnsentEvents / eventBytes {
+		must(reporter.Call(wire.Map{"op": "log_event", "topic": "news", "msg": make([]byte, eventBytes)}))
+	}
+	s.expectService()
+	s.server.with(func() {
+		if c := s.server.clients["deaf"]; c.missed == 0 || c.mail.heldBytes() > mostUnsentEvents+2*eventBytes {
+			t.Errorf("it missed %d events, and %d bytes wait for it", c.missed, c.mail.heldBytes())
+		}
+	})
+}
+
+// lowBound spares the tests a gigabyte each.
+const lowBound = 8 << 20
+
+func TestAClientThatNeverReadsItsErrorsIsCutOff(t *testing.T) {
+	s := newScene(t)
+	s.server.with(func() { s.server.mostUnsent = lowBound })
+	failing := s.simWorker(faults{raises: 1 << 20})
+	deaf := s.deafClient("deaf")
+	s.client.run(fmt.Sprintf("failed = c.map(abs, range(60), key=[f'bad-{i}' for i in range(60)], workers=%q); wait(failed) and None", failing.address))
+	for i := range 60 {
+		must(0, deaf.Send([]any{wire.Map{"op": "client-desires-keys", "keys": []string{fmt.Sprint("bad-", i)}}}))
+		time.Sleep(5 * sendGap)
+	}
+	s.expectService()
+	s.await("it was cut off", func() bool { return s.server.clients["deaf"] == nil })
+	s.expectService()
+}
+
+func TestAWorkerThatNeverReadsIsCutOffThoughItsTasksAreFreed(t *testing.T) {
+	s := newScene(t)
+	s.server.with(func() { s.server.mostUnsent = lowBound })
+	deaf := s.simWorker(faults{deaf: true})
+	s.client.run(fmt.Sprintf(`import time
+		for _ in range(80): c.submit(len, bytes(2**19), pure=False, workers=%q); time.sleep(0.01)`, deaf.address))
+	s.expectService()
+	s.await("it was cut off", func() bool { return s.server.worker(deaf.address) == nil })
+	s.expectService()
+}
+
+func TestWhatTasksShareCountsOnceAgainstTheirWorker(t *testing.T) {
+	m, shared := newMailbox(nil), make([]byte, 1<<20)
+	for range 100 {
+		m.post(wire.Map{"run_spec": wire.Pickled{Header: wire.PickledHeader(nil, 1), Buffers: [][]byte{shared}}})
+	}
+	if held := m.heldBytes(); held < len(shared) || held > 2*len(shared) {
+		t.Errorf("it holds %d bytes, want about %d", held, len(shared))
+	}
+}
+
+func TestAWorkerThatWithholdsDataHoldsUpOnlyThoseWhoWantIt(t *testing.T) {
+	s := newScene(t)
+	mean := s.simWorker(faults{withholds: true})
+	s.await("it was running", func() bool { return s.server.worker(mean.address).status == statusRunning })
+	s.client.run(fmt.Sprintf(`from concurrent.futures import ThreadPoolExecutor
+		other = connect()
+		withheld = other.submit(abs, 0, key="withheld", workers=%q, allow_other_workers=True)
+		result = ThreadPoolExecutor().submit(withheld.result)`, mean.address))
+	asked := func(times int) {
+		eventually(t, "it was asked", func() bool { _, _, fetches := mean.counts(); return fetches == times })
+	}
+	asked(1)
+	s.expectService()
+	s.expect("result.done()", false)
+
+	before, impatient := s.goroutines(), s.dial()
+	must(0, impatient.Send(wire.Map{"op": "gather", "keys": []string{"withheld"}}))
+	asked(2)
+	_ = impatient.Close()
+	eventually(t, "a gather ended with its caller", func() bool { return s.goroutines() <= before })
+
+	must(s.dial().Call(wire.Map{"op": "unregister", "address": mean.address}))
+	s.expect("result.result()", 0.0)
+}
+
+func (s *scene) expectHangUp(conn net.Conn) {
+	s.Helper()
+	_ = conn.SetReadDeadline(time.Now().Add(testPatience))
+	if _, err := io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) {
+		s.Fatal("the scheduler did not hang up")
+	}
+}
+
+func TestAPeerThatNeverFinishesItsHandshakeIsDropped(t *testing.T) {
+	s := newScene(t)
+	silent, halfway := s.socket(), s.secure(s.socket())
+	must(halfway.Write([]byte{1}))
+	s.expectService()
+	s.expectHangUp(silent)
+	s.expectHangUp(halfway)
+}
+
+func TestAMessagePastALimitIsRefusedAtOnce(t *testing.T) {
+	s := newScene(t)
+	// Only the start of the first two is sent, so their refusal cannot wait for the rest.
+	words := func(values ...uint64) []byte { return must(binary.Append(nil, binary.LittleEndian, values)) }
+	deep := append(bytes.Repeat([]byte{0x91}, wire.MaxNesting+1), 0)
+	for reason, start := range map[string][]byte{
+		"frames": words(0, wire.MaxFrames+1),
+		"GiB":    words(0, 1, wire.MaxMessageBytes+1),
+		"nested": append(words(0, 1, uint64(len(deep))), deep...),
+	} {
+		for _, conn := range []*wire.Conn{s.dial(), s.deafClient(reason)} {
+			must(conn.Write(start))
+			if reply := must(conn.Receive()).String(); !strings.Contains(reply, reason) {
+				t.Errorf("the refusal does not say %q: %s", reason, reply)
+			}
+			s.expectHangUp(conn)
+		}
+		w := s.simWorker(faults{})
+		s.await("it was running", func() bool { return s.server.worker(w.address).status == statusRunning })
+		must(w.stream.Write(start))
+		s.await("it was removed", func() bool { return s.server.worker(w.address) == nil })
+	}
+	s.expectService()
+}
+
+func TestGoroutinesEndWithTheirPeersAndWithTheScheduler(t *testing.T) {
+	s := newScene(t)
+	// The count may include a few that are on their way out.
+	const crowd = 20
+	before := s.goroutines()
+	var conns []net.Conn
+	for i := range crowd {
+		conns = append(conns, s.deafClient(fmt.Sprint("client-", i)), s.simWorker(faults{}).stream, s.socket())
+	}
+	if during := s.goroutines(); during < before+crowd {
+		t.Fatalf("there were %d goroutines, and with a crowd only %d", before, during)
+	}
+	for _, conn := range conns {
+		_ = conn.Close()
+	}
+	eventually(t, "the peers' goroutines ended", func() bool { return s.goroutines() <= before })
+
+	s.deafClient("last")
+	s.simWorker(faults{deaf: true})
+	s.server.Close()
+	eventually(t, "all goroutines ended", func() bool { return s.goroutines() == 0 })
+}
