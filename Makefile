@@ -63,6 +63,7 @@ matrix:
 GO_BENCH := go test -run='^$$' -bench=. -benchtime=1x -timeout=30m ./acceptance
 bench: $(TOOLS)/venv.done $(TOOLS)/operator.done
 	$(LAB_ENV) $(GO_BENCH)
+	$(LAB_ENV) $(GO_BENCH:./acceptance=./runtime/scheduler)
 	$(call in_lab,kubernetes) env LAB_OPERATOR="$(CURDIR)/$(TOOLS)/operator" $(GO_BENCH)
 
 lint: $(TOOLS)/lint.done

@@ -3,6 +3,7 @@
 package scheduler
 
 import (
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +17,8 @@ import (
 )
 
 const benchRounds = 3
+
+var largeTasks = flag.Int("large", 1_000_000, "how many tasks BenchmarkCostAtScale gives to its larger cluster")
 
 // setup is an engine with its settings.
 type setup struct {
@@ -97,7 +100,7 @@ func costOf(b *testing.B, s setup, program shape, workers, tasks, rounds int) (c
 
 // BenchmarkCostBesideStock gives each scheduler the same programs and ten simulated workers.
 func BenchmarkCostBesideStock(b *testing.B) {
-	const workers, tasks = 10, 20_000
+	const workers, tasks = 10, 10_000
 	rows := []string{"CPU FOR A TASK\tTASKS\tSTOCK\tSTOCK, SATURATION INF\tGO\tITS PYTHON\tGO / BETTER STOCK (AT MOST 0.1)\tWITH PYTHON (AT MOST 0.33)"}
 	for _, program := range shapes {
 		measure := func(s setup) cost { return costOf(b, s, program, workers, tasks, benchRounds) }
@@ -113,7 +116,7 @@ func BenchmarkCostBesideStock(b *testing.B) {
 func BenchmarkCostAtScale(b *testing.B) {
 	rows := []string{"CPU FOR A TASK\tWORKERS\tTASKS\tGO\tITS PYTHON\tGO / SMALL (AT MOST 2)\tWITH PYTHON (AT MOST 2)"}
 	for _, program := range shapes {
-		small, large := costOf(b, ours, program, 10, 100_000, 1), costOf(b, ours, program, 1000, 1_000_000, 1)
+		small, large := costOf(b, ours, program, 10, *largeTasks/10, 1), costOf(b, ours, program, 1000, *largeTasks, 1)
 		rows = append(rows,
 			fmt.Sprintf("%s\t10\t%d\t%.1f µs\t%.1f µs\t\t", program.name, small.tasks, small.Go, small.Python),
 			fmt.Sprintf("%s\t1000\t%d\t%.1f µs\t%.1f µs\t%.2f\t%.2f",

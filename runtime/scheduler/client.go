@@ -87,10 +87,10 @@ func (s *server) takeClientBatch(c *client, batch wire.Value) (open bool) {
 		if !c.connected() {
 			break
 		}
-		switch op := message.Get("op").Text(); {
-		case op == "update-graph":
+		switch op := message.Get("op").Text(); op {
+		case "update-graph":
 			submissions.takeNext(message)
-		case op == "close-client" || op == "close-stream":
+		case "close-client", "close-stream":
 			return false
 		default:
 			s.takeClientMessage(c, op, message, submissions)

@@ -77,7 +77,7 @@ func (d *dialer) connect(ctx context.Context, address string) (*outgoing, error)
 	noticeDeadHost(socket, d.dask.TCPTimeout)
 	conn := &outgoing{socket: socket}
 	uncut := context.AfterFunc(ctx, conn.hangUp)
-	if conn.Conn, err = wire.Greet(tls.Client(socket, d.config)); !uncut() || err != nil {
+	if conn.Conn, err = wire.Greet(tls.Client(wire.UnderTLS(socket), d.config)); !uncut() || err != nil {
 		conn.hangUp()
 		return nil, errors.Join(ctx.Err(), err)
 	}

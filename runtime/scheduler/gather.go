@@ -3,6 +3,7 @@
 package scheduler
 
 import (
+	"context"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -22,12 +23,14 @@ type source struct {
 
 // gather fetches results for a client, from each of their holders in turn until one gives them.
 func (s *server) gather(c call) (any, error) {
+	ctx, done := s.whileCallerWaits(c)
+	defer done()
 	var data wire.Entries
 	var failed []wire.Key
 	tried := map[source]bool{}
 	left := c.Get("keys").Keys()
 	slices.Sort(left)
-	for left = slices.Compact(left); len(left) > 0 && s.ctx.Err() == nil; {
+	for left = slices.Compact(left); len(left) > 0 && ctx.Err() == nil; {
 		shares := map[*worker][]wire.Key{}
 		s.with(func() {
 			for _, key := range left {
@@ -40,9 +43,9 @@ func (s *server) gather(c call) (any, error) {
 		})
 		left = nil
 		workers, busy := slices.Collect(maps.Keys(shares)), false
-		for i, reply := range fromEach(workers, func(w *worker) (wire.Value, error) { return s.fetch(w, shares[w], c.Get("serializers")) }) {
+		for i, reply := range fromEach(workers, func(w *worker) (wire.Value, error) { return s.fetch(ctx, w, shares[w], c.Get("serializers")) }) {
 			w, given := workers[i], map[wire.Key]bool{}
-			if reply.err != nil {
+			if reply.err != nil && ctx.Err() == nil {
 				s.logger.Warn("results could not be fetched", "worker", w.Name, "error", reply.err)
 			} else if reply.Get("status").Text() == "busy" {
 				left, busy = append(left, shares[w]...), true
@@ -58,7 +61,7 @@ func (s *server) gather(c call) (any, error) {
 			}
 		}
 		if busy {
-			pause(s.ctx, busyPause)
+			pause(ctx, busyPause)
 		}
 	}
 	s.with(func() { s.publish(wire.Map{"action": "gather", "count": len(data) + len(failed)}, "all") })
@@ -82,8 +85,11 @@ func (s *server) chooseSource(key wire.Key, tried map[source]bool) *worker {
 	return nil
 }
 
-func (s *server) fetch(w *worker, keys []wire.Key, serializers wire.Value) (reply wire.Value, err error) {
-	err = s.dialer.use(w.ctx, w.Address, true, func(conn *wire.Conn) error {
+func (s *server) fetch(ctx context.Context, w *worker, keys []wire.Key, serializers wire.Value) (reply wire.Value, err error) {
+	whileBothStay, cancel := context.WithCancel(w.ctx)
+	defer cancel()
+	defer context.AfterFunc(ctx, cancel)()
+	err = s.dialer.use(whileBothStay, w.Address, true, func(conn *wire.Conn) error {
 		reply, err = conn.Call(wire.Map{"op": "get_data", "keys": keys, "who": nil, "serializers": serializers})
 		if err == nil && reply.Get("status").Text() == "OK" {
 			// The worker waits for this receipt.

@@ -65,7 +65,7 @@ func (s *server) serve(socket net.Conn, config *tls.Config) {
 	defer hangUp()
 	noticeDeadHost(socket, s.dask.TCPTimeout)
 	_ = socket.SetDeadline(time.Now().Add(s.dask.ConnectTimeout))
-	conn, err := wire.Greet(tls.Server(socket, config))
+	conn, err := wire.Greet(tls.Server(wire.UnderTLS(socket), config))
 	if err != nil {
 		s.logger.Debug("a peer was not admitted", "peer", socket.RemoteAddr(), "error", err)
 		return

@@ -12,8 +12,13 @@ import (
 const (
 	// sendGap is the least time between two batches, which lets a busy stream's grow.
 	sendGap = time.Millisecond
-	// A peer with more than mostUnsent bytes waiting is cut off, and one with more than mostUnsentEvents gets no events.
+	// After a batch of nothing but keys to drop, the next such waits this long for each worker that there is.
+	// Or else a Client that lets go of many futures would cost a batch for each.
+	dropGapPerWorker, longestDropGap = 100 * time.Microsecond, 100 * time.Millisecond
+	// A stalled peer with more than mostUnsent bytes waiting is cut off. Any with more than mostUnsentEvents gets no events.
 	mostUnsent, mostUnsentEvents = 1 << 30, 64 << 20
+	// sharedFrame is the size from which a payload that waits several times over is counted once.
+	sharedFrame = 1 << 10
 	// keptBuffer is the largest buffer that is used again.
 	keptBuffer = 256 << 10
 	// longArray is the header of an array whose length is filled in later.
@@ -30,24 +35,31 @@ type mailbox struct {
 		at    int
 		count uint32
 	}
-	// eventBytes are the payloads of unsent events. Those of tasks are in memory anyway.
+	// eventBytes are the payloads of unsent events.
 	eventBytes int
-	closing    bool
-	posted     signal
-	hangUp     func()
+	// waitingSince is when the oldest unsent message was posted.
+	waitingSince time.Time
+	// urgent is set when more than keys to drop is waiting. Those alone wait until dropsDue.
+	urgent   bool
+	dropsDue time.Time
+	closing  bool
+	posted   signal
+	hangUp   func()
 }
 
 func newMailbox(hangUp func()) *mailbox { return &mailbox{posted: newSignal(), hangUp: hangUp} }
 
 // begin starts a message, which the caller then writes.
 func (m *mailbox) begin() {
-	if len(m.Head) > mostUnsent {
-		m.hangUp()
-		m.Builder, m.count = wire.Builder{}, 0
-	}
-	if m.count == 0 {
-		m.Head = append(m.Head, longArray...)
+	if m.addMessage(); !m.urgent {
+		m.urgent = true
 		m.posted.raise()
+	}
+}
+
+func (m *mailbox) addMessage() {
+	if m.count == 0 {
+		m.Head, m.waitingSince = append(m.Head, longArray...), time.Now()
 	}
 	m.count++
 	m.list.op = ""
@@ -58,10 +70,12 @@ func (m *mailbox) post(message wire.Map) {
 	m.Any(message)
 }
 
-// postKey adds a key to a message that opens with some msgpack and ends in a list of keys.
-func (m *mailbox) postKey(opening string, key wire.Key) {
+// postDrop adds a key to a message that opens with some msgpack and ends in a list of keys.
+func (m *mailbox) postDrop(opening string, key wire.Key) {
 	if m.list.op != opening {
-		m.begin()
+		if m.addMessage(); m.count == 1 {
+			time.AfterFunc(m.dropsDue.Sub(m.waitingSince), m.posted.raise)
+		}
 		m.Head = append(m.Head, opening...)
 		m.list.op, m.list.at, m.list.count = opening, len(m.Head), 0
 		m.Head = append(m.Head, longArray...)
@@ -84,6 +98,37 @@ func (m *mailbox) postEvent(message wire.Map) bool {
 	return true
 }
 
+// heldBytes is the memory that unsent messages keep alive, even after their tasks are forgotten.
+func (m *mailbox) heldBytes() int {
+	held, seen := len(m.Head), map[*byte]bool{}
+	for _, frame := range m.Payloads {
+		if len(frame) >= sharedFrame {
+			if seen[&frame[0]] {
+				continue
+			}
+			seen[&frame[0]] = true
+		}
+		held += len(frame)
+	}
+	return held
+}
+
+// cutOffStalledPeers goes by time as well as size, since one sound graph may post any amount at once.
+func (s *server) cutOffStalledPeers() {
+	judge := func(peer string, m *mailbox) {
+		if m.count > 0 && time.Since(m.waitingSince) > s.dask.ConnectTimeout && m.heldBytes() > s.mostUnsent {
+			s.logger.Warn("a peer that does not read was cut off", "peer", peer)
+			m.hangUp()
+		}
+	}
+	for id, c := range s.clients {
+		judge(id, c.mail)
+	}
+	for _, w := range s.state.Workers() {
+		judge(w.Name, linked(w).mail)
+	}
+}
+
 // close hangs up once all has been sent, or after a while if the peer does not read.
 func (m *mailbox) close() {
 	if !m.closing {
@@ -97,16 +142,22 @@ func (m *mailbox) close() {
 func (s *server) deliver(m *mailbox, conn *wire.Conn) {
 	defer m.hangUp()
 	var spare []byte
+	var due time.Time
 	for range m.posted {
+		time.Sleep(time.Until(due))
 		s.mu.Lock()
+		if m.count > 0 && !m.urgent {
+			m.dropsDue = time.Now().Add(min(longestDropGap, dropGapPerWorker*time.Duration(len(s.state.Workers()))))
+		}
 		batch, count, closing := m.Builder, m.count, m.closing
-		m.Builder, m.count, m.list.op, m.eventBytes = wire.Builder{Head: spare}, 0, "", 0
+		m.Builder, m.count, m.list.op, m.eventBytes, m.urgent = wire.Builder{Head: spare}, 0, "", 0, false
 		s.mu.Unlock()
 		if count > 0 {
 			binary.BigEndian.PutUint32(batch.Head[1:], count)
 			if conn.SendBuilt(&batch) != nil {
 				return
 			}
+			due = time.Now().Add(sendGap)
 		}
 		if closing {
 			return
@@ -114,6 +165,5 @@ func (s *server) deliver(m *mailbox, conn *wire.Conn) {
 		if spare = batch.Head[:0]; cap(spare) > keptBuffer {
 			spare = nil
 		}
-		time.Sleep(sendGap)
 	}
 }

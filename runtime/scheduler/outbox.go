@@ -52,8 +52,7 @@ func (outbox) Compute(w *state.Worker, t *state.Task) {
 	for _, input := range t.Inputs() {
 		b = msgp.AppendInt64(append(b, input.Key...), input.Bytes())
 	}
-	b = msgp.AppendBool(append(b, "\xa5actor"...), t.IsActor())
-	m.Head = append(b, "\xa8run_spec"...)
+	m.Head = append(msgp.AppendBool(append(b, "\xa5actor"...), t.IsActor()), "\xa8run_spec"...)
 	m.Pickled(t.Spec())
 
 	rules := t.Rules()
@@ -79,8 +78,8 @@ func has(w *state.Worker, resources map[string]float64) bool {
 	return true
 }
 
-func (outbox) Free(w *state.Worker, key wire.Key)        { linked(w).mail.postKey(freeOpening, key) }
-func (outbox) DropReplica(w *state.Worker, key wire.Key) { linked(w).mail.postKey(dropOpening, key) }
+func (outbox) Free(w *state.Worker, key wire.Key)        { linked(w).mail.postDrop(freeOpening, key) }
+func (outbox) DropReplica(w *state.Worker, key wire.Key) { linked(w).mail.postDrop(dropOpening, key) }
 
 // AskBack has the run for its stimulus, since the answer repeats that.
 func (outbox) AskBack(w *state.Worker, t *state.Task) {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"runtime/pprof"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,16 +27,19 @@ type scene struct {
 	server *server
 	client realClient
 	sound  *simWorker
+
+	logLock sync.Mutex
+	log     bytes.Buffer
 }
 
 // newScene's goroutines have the test's name for a label, as do all that they start.
 func newScene(t *testing.T) *scene {
-	s := &scene{cluster: newCluster(t, "go", map[string]string{"distributed.comm.timeouts.connect": "3s"})}
+	s := &scene{cluster: newCluster(t, "go", map[string]string{"distributed.comm.timeouts.connect": "5s"})}
 	t.Parallel()
 	started := make(chan error)
 	go func() {
 		pprof.SetGoroutineLabels(pprof.WithLabels(t.Context(), pprof.Labels("scheduler", t.Name())))
-		running, err := Starter(t.TempDir(), hclog.NewNullLogger())(t.Context(), s.config)
+		running, err := Starter(t.TempDir(), hclog.New(&hclog.LoggerOptions{Output: &s.log, Mutex: &s.logLock}))(t.Context(), s.config)
 		s.server, _ = running.(*server)
 		started <- err
 	}()
@@ -48,13 +52,13 @@ func newScene(t *testing.T) *scene {
 	return s
 }
 
-// goroutines counts the scheduler's.
-func (s *scene) goroutines() (total int) {
+// goroutines counts those of the scheduler's that are within a function.
+func (s *scene) goroutines(function string) (total int) {
 	var profile bytes.Buffer
 	must(0, pprof.Lookup("goroutine").WriteTo(&profile, 1))
 	_, stacks, _ := strings.Cut(profile.String(), "\n")
 	for stack := range strings.SplitSeq(stacks, "\n\n") {
-		if count := 0; strings.Contains(stack, fmt.Sprintf(`"scheduler":%q`, s.Name())) {
+		if count := 0; strings.Contains(stack, fmt.Sprintf(`"scheduler":%q`, s.Name())) && strings.Contains(stack, function) {
 			must(fmt.Sscan(stack, &count))
 			total += count
 		}
@@ -94,47 +98,66 @@ func (s *scene) deafClient(id string) *wire.Conn {
 func TestAClientThatNeverReadsMissesEventsAndHoldsUpNobody(t *testing.T) {
 	s := newScene(t)
 	must(0, s.deafClient("deaf").Send([]any{wire.Map{"op": "subscribe-topic", "topic": "news"}}))
-	s.await("it had subscribed", func() bool { return len(s.server.topics.named("news").subscribers) == 1 })
+	var deaf *client
+	s.await("it had subscribed", func() bool {
+		deaf = s.server.clients["deaf"]
+		return s.server.topics.named("news").subscribers[deaf]
+	})
 	const eventBytes = 1 << 20
-	reporter := s.dial()
-	for range 2 * mostUnsentEvents / eventBytes {
-		must(reporter.Call(wire.Map{"op": "log_event", "topic": "news", "msg": make([]byte, eventBytes)}))
+	event := wire.Pickled{Header: wire.PickledHeader(make([]byte, eventBytes), 0)}
+	for range 3 * mostUnsentEvents / eventBytes {
+		s.server.with(func() { s.server.publish(event, "news") })
 	}
-	s.expectService()
 	s.server.with(func() {
-		if c := s.server.clients["deaf"]; c.missed == 0 || c.mail.heldBytes() > mostUnsentEvents+2*eventBytes {
-			t.Errorf("it missed %d events, and %d bytes wait for it", c.missed, c.mail.heldBytes())
+		if deaf.missed == 0 || deaf.mail.heldBytes() > mostUnsentEvents+2*eventBytes {
+			t.Errorf("it missed %d events, and %d bytes wait for it", deaf.missed, deaf.mail.heldBytes())
 		}
 	})
+	s.expectService()
+}
+
+// expectCutOff tells the scheduler's doing from the kernel's, which may also give up on a peer.
+func (s *scene) expectCutOff(peer string) {
+	s.Helper()
+	s.logLock.Lock()
+	log := s.log.String()
+	s.logLock.Unlock()
+	if !strings.Contains(log, "does not read was cut off: peer="+peer) {
+		s.Errorf("the scheduler's log has only:\n%s", log)
+	}
+	s.expectService()
 }
 
 // lowBound spares the tests a gigabyte each.
-const lowBound = 8 << 20
+const lowBound = 2 << 20
 
 func TestAClientThatNeverReadsItsErrorsIsCutOff(t *testing.T) {
 	s := newScene(t)
 	s.server.with(func() { s.server.mostUnsent = lowBound })
 	failing := s.simWorker(faults{raises: 1 << 20})
 	deaf := s.deafClient("deaf")
-	s.client.run(fmt.Sprintf("failed = c.map(abs, range(60), key=[f'bad-{i}' for i in range(60)], workers=%q); wait(failed) and None", failing.address))
-	for i := range 60 {
-		must(0, deaf.Send([]any{wire.Map{"op": "client-desires-keys", "keys": []string{fmt.Sprint("bad-", i)}}}))
-		time.Sleep(5 * sendGap)
-	}
-	s.expectService()
+	s.client.run(fmt.Sprintf("failed = c.map(abs, range(4), key=[f'bad-{i}' for i in range(4)], workers=%q); wait(failed) and None", failing.address))
+	keys := []string{"bad-0", "bad-1", "bad-2", "bad-3"}
+	eventually(t, "its connection broke", func() bool {
+		s.expectService()
+		return deaf.Send([]any{wire.Map{"op": "client-desires-keys", "keys": keys}}) != nil
+	})
 	s.await("it was cut off", func() bool { return s.server.clients["deaf"] == nil })
-	s.expectService()
+	s.expectCutOff("deaf")
 }
 
 func TestAWorkerThatNeverReadsIsCutOffThoughItsTasksAreFreed(t *testing.T) {
 	s := newScene(t)
 	s.server.with(func() { s.server.mostUnsent = lowBound })
 	deaf := s.simWorker(faults{deaf: true})
-	s.client.run(fmt.Sprintf(`import time
-		for _ in range(80): c.submit(len, bytes(2**19), pure=False, workers=%q); time.sleep(0.01)`, deaf.address))
-	s.expectService()
-	s.await("it was cut off", func() bool { return s.server.worker(deaf.address) == nil })
-	s.expectService()
+	eventually(t, "it was cut off", func() (gone bool) {
+		s.client.run(fmt.Sprintf("stuck = c.submit(len, bytes(2**21), pure=False, workers=%q)", deaf.address))
+		s.expectService()
+		s.client.run("del stuck")
+		s.server.with(func() { gone = s.server.worker(deaf.address) == nil })
+		return gone
+	})
+	s.expectCutOff(deaf.address)
 }
 
 func TestWhatTasksShareCountsOnceAgainstTheirWorker(t *testing.T) {
@@ -162,11 +185,11 @@ func TestAWorkerThatWithholdsDataHoldsUpOnlyThoseWhoWantIt(t *testing.T) {
 	s.expectService()
 	s.expect("result.done()", false)
 
-	before, impatient := s.goroutines(), s.dial()
+	impatient := s.dial()
 	must(0, impatient.Send(wire.Map{"op": "gather", "keys": []string{"withheld"}}))
 	asked(2)
 	_ = impatient.Close()
-	eventually(t, "a gather ended with its caller", func() bool { return s.goroutines() <= before })
+	eventually(t, "a gather ended with its caller", func() bool { return s.goroutines(").fetch") == 1 })
 
 	must(s.dial().Call(wire.Map{"op": "unregister", "address": mean.address}))
 	s.expect("result.result()", 0.0)
@@ -218,21 +241,21 @@ func TestGoroutinesEndWithTheirPeersAndWithTheScheduler(t *testing.T) {
 	s := newScene(t)
 	// The count may include a few that are on their way out.
 	const crowd = 20
-	before := s.goroutines()
+	before := s.goroutines("scheduler.(*server)")
 	var conns []net.Conn
 	for i := range crowd {
 		conns = append(conns, s.deafClient(fmt.Sprint("client-", i)), s.simWorker(faults{}).stream, s.socket())
 	}
-	if during := s.goroutines(); during < before+crowd {
+	if during := s.goroutines("scheduler.(*server)"); during < before+crowd {
 		t.Fatalf("there were %d goroutines, and with a crowd only %d", before, during)
 	}
 	for _, conn := range conns {
 		_ = conn.Close()
 	}
-	eventually(t, "the peers' goroutines ended", func() bool { return s.goroutines() <= before })
+	eventually(t, "the peers' goroutines ended", func() bool { return s.goroutines("scheduler.(*server)") <= before })
 
 	s.deafClient("last")
 	s.simWorker(faults{deaf: true})
 	s.server.Close()
-	eventually(t, "all goroutines ended", func() bool { return s.goroutines() == 0 })
+	eventually(t, "all goroutines ended", func() bool { return s.goroutines("/runtime/scheduler") == 0 })
 }

@@ -59,6 +59,8 @@ type server struct {
 	drains  []drainGroup
 	losses  []control.Loss
 	warned  engine.Warnings
+	// mostUnsent is the constant, except in tests.
+	mostUnsent int
 
 	// These are at clients' request.
 	taskStream    taskStream
@@ -78,7 +80,7 @@ func Starter(dir string, logger hclog.Logger) engine.StartScheduler {
 		s := &server{
 			id: "Scheduler-" + strings.ToLower(rand.Text()), started: now(), identity: identity, logger: &logbook{Logger: logger},
 			loads: make(chan control.Load), changed: newSignal(), tendNow: newSignal(),
-			clients: map[string]*client{}, byName: map[string]*worker{},
+			clients: map[string]*client{}, byName: map[string]*worker{}, mostUnsent: mostUnsent,
 		}
 		s.ctx, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
 		if err := s.start(ctx, dir, config); err != nil {
@@ -119,6 +121,7 @@ func (s *server) start(ctx context.Context, dir string, config engine.SchedulerC
 	go s.report()
 	go s.tend()
 	s.every(time.Second, s.restartSilentWorkers)
+	s.every(time.Second, s.cutOffStalledPeers)
 	if s.dask.Stealing {
 		s.every(s.dask.StealInterval, s.state.Steal)
 	}

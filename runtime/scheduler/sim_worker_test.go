@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -126,7 +127,8 @@ func (w *simWorker) compute(task wire.Value) {
 	}
 	w.finished++
 	if w.raises > 0 {
-		exception := wire.Pickled{Header: wire.PickledHeader(make([]byte, w.raises), 0)}
+		pickle := wire.Raise("ValueError", "%s", strings.Repeat("x", w.raises)).Pickle()
+		exception := wire.Pickled{Header: wire.PickledHeader(pickle, 0)}
 		w.post(inOrder("key", key, "run_id", task.Get("run_id"), "exception", exception, "op", "task-erred"))
 		return
 	}
@@ -148,6 +150,7 @@ func inOrder(parts ...any) wire.Entries {
 }
 
 func (w *simWorker) beat(c *cluster, conn *wire.Conn, reply wire.Value) {
+	defer conn.Close()
 	ctx := c.Context()
 	for reply.Get("status").Text() == "OK" && pause(ctx, time.Duration(reply.Get("heartbeat-interval").Float()*float64(time.Second))) {
 		reply, _ = conn.Call(wire.Map{

@@ -2,6 +2,8 @@ package wire
 
 import (
 	"bufio"
+	"cmp"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -15,11 +17,13 @@ type Conn struct {
 	net.Conn
 	reader *bufio.Reader
 	writer *bufio.Writer
+	// socket is nil unless it came from UnderTLS.
+	socket *gatheringSocket
 }
 
 // NewConn is for a peer that needs no handshake.
 func NewConn(conn net.Conn) *Conn {
-	return &Conn{conn, bufio.NewReaderSize(conn, bufferBytes), bufio.NewWriterSize(conn, bufferBytes)}
+	return &Conn{Conn: conn, reader: bufio.NewReaderSize(conn, bufferBytes), writer: bufio.NewWriterSize(conn, bufferBytes)}
 }
 
 // Greet does the handshake, which is the same at both ends, and turns compression off.
@@ -28,6 +32,10 @@ func Greet(conn net.Conn) (*Conn, error) {
 	err := c.Send(Map{"compression": nil, "python": []int{3, 0, 0}, "pickle-protocol": 5})
 	if err == nil {
 		_, err = c.Receive()
+	}
+	// Not sooner, since TLS's own handshake waits for answers to what it writes.
+	if secure, ok := conn.(*tls.Conn); ok {
+		c.socket, _ = secure.NetConn().(*gatheringSocket)
 	}
 	return c, err
 }
@@ -40,7 +48,13 @@ func (c *Conn) Send(value any) error {
 }
 
 // SendBuilt writes one message.
-func (c *Conn) SendBuilt(b *Builder) error { return WriteMessage(c.writer, b.Head, b.Payloads) }
+func (c *Conn) SendBuilt(b *Builder) error {
+	if c.socket == nil {
+		return WriteMessage(c.writer, b.Head, b.Payloads)
+	}
+	c.socket.gather()
+	return cmp.Or(WriteMessage(c.writer, b.Head, b.Payloads), c.socket.flush())
+}
 
 // Receive waits for one message.
 func (c *Conn) Receive() (Value, error) { return ReadMessage(c.reader) }
@@ -70,11 +84,12 @@ var ErrTakenOver = errors.New("the connection was a stream")
 func (c *Conn) Serve(handle func(op string, request Value) (any, error)) error {
 	for {
 		request, err := c.Receive()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if errors.Is(err, ErrLimit) {
+		case errors.Is(err, ErrLimit):
 			return errors.Join(err, c.Send(Failure(Raise("ValueError", "%v", err), "uncaught-error")))
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		var answer any = "OK"

@@ -54,6 +54,16 @@ var formats = func() (all [256]format) {
 	return all
 }()
 
+// plainSizes has the size of each value that has no parts and whose leading byte says its length, and otherwise 0. Most are such.
+var plainSizes = func() (all [256]uint8) {
+	for lead, f := range formats {
+		if f.kind == scalar && f.width == 0 {
+			all[lead] = f.header + f.count
+		}
+	}
+	return all
+}()
+
 // open reads the header at the start of data, which must hold it. It returns how
 // many bytes the value takes without its parts, and how many parts follow.
 func open(data []byte) (size, parts int) {
@@ -72,6 +82,10 @@ func open(data []byte) (size, parts int) {
 // It is the scheduler's innermost loop, and unlike msgp.Skip it neither recurses nor checks again.
 func measure(data []byte) (length int) {
 	for left := 1; left > 0; left-- {
+		if size := plainSizes[data[length]]; size > 0 {
+			length += int(size)
+			continue
+		}
 		size, parts := open(data[length:])
 		length, left = length+size, left+parts
 	}
@@ -80,29 +94,29 @@ func measure(data []byte) (length int) {
 
 // check accepts exactly one whole value.
 func check(data []byte) error {
-	// unread has the parts that each open array or map has yet to show.
-	unread := append(make([]int, 0, 16), 1)
-	for len(unread) > 0 {
-		if last := len(unread) - 1; unread[last] == 0 {
-			unread = unread[:last]
+	// left counts the unread parts of the innermost array or map, and outer those of the ones around it.
+	left, outer := 1, make([]int, 0, 16)
+	for at := 0; ; left-- {
+		for left == 0 && len(outer) > 0 {
+			left, outer = outer[len(outer)-1], outer[:len(outer)-1]
+		}
+		if left == 0 && at == len(data) {
+			return nil
+		} else if left == 0 || at >= len(data) {
+			return errCutShort
+		}
+		if size := plainSizes[data[at]]; size > 0 {
+			at += int(size)
 			continue
 		}
-		unread[len(unread)-1]--
-		if len(data) == 0 || formats[data[0]].header == 0 || len(data) < int(formats[data[0]].header) {
+		if header := int(formats[data[at]].header); header == 0 || at+header > len(data) {
 			return errCutShort
 		}
-		size, parts := open(data)
-		if size > len(data) {
-			return errCutShort
-		}
-		if data = data[size:]; parts > 0 {
-			if unread = append(unread, parts); len(unread) > MaxNesting+1 {
+		size, parts := open(data[at:])
+		if at += size; parts > 0 {
+			if left, outer = parts+1, append(outer, left-1); len(outer) > MaxNesting {
 				return fmt.Errorf("%w: it is nested more than %d deep", ErrLimit, MaxNesting)
 			}
 		}
 	}
-	if len(data) > 0 {
-		return errCutShort
-	}
-	return nil
 }

@@ -69,9 +69,11 @@ func (v Value) Text() string { return string(v.Bytes()) }
 // Bool is true of true alone.
 func (v Value) Bool() bool { return len(v.raw) > 0 && v.raw[0] == 0xc3 }
 
+func (v Value) isFloat() bool { return len(v.raw) > 0 && (v.raw[0] == 0xca || v.raw[0] == 0xcb) }
+
 // Int reads a number, without any fraction.
 func (v Value) Int() int64 {
-	if v.Type() == msgp.Float64Type || v.Type() == msgp.Float32Type {
+	if v.isFloat() {
 		return int64(v.Float())
 	}
 	n, _, _ := msgp.ReadInt64Bytes(v.raw)
@@ -80,7 +82,7 @@ func (v Value) Int() int64 {
 
 // Float reads a number.
 func (v Value) Float() float64 {
-	if v.Type() == msgp.Float64Type || v.Type() == msgp.Float32Type {
+	if v.isFloat() {
 		f, _, _ := msgp.ReadFloat64Bytes(v.raw)
 		return f
 	}

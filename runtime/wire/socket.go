@@ -1,0 +1,48 @@
+package wire
+
+import (
+	"bufio"
+	"net"
+	"sync"
+)
+
+// gatherers are shared, since few of many connections write at any moment.
+var gatherers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 16*bufferBytes) }}
+
+// gatheringSocket spares TLS a system call for each of a message's records.
+type gatheringSocket struct {
+	net.Conn
+	// mu is needed since TLS also writes while it reads.
+	mu       sync.Mutex
+	gatherer *bufio.Writer
+}
+
+// UnderTLS makes a socket cheaper for a Conn to send on through crypto/tls.
+func UnderTLS(socket net.Conn) net.Conn { return &gatheringSocket{Conn: socket} }
+
+func (s *gatheringSocket) Write(data []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.gatherer == nil {
+		return s.Conn.Write(data)
+	}
+	return s.gatherer.Write(data)
+}
+
+// gather holds back what is written until flush.
+func (s *gatheringSocket) gather() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.gatherer = gatherers.Get().(*bufio.Writer)
+	s.gatherer.Reset(s.Conn)
+}
+
+func (s *gatheringSocket) flush() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.gatherer.Flush()
+	s.gatherer.Reset(nil)
+	gatherers.Put(s.gatherer)
+	s.gatherer = nil
+	return err
+}
