@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net"
 	"os"
 	"slices"
 	"time"
@@ -17,6 +18,7 @@ import (
 type call struct {
 	wire.Value
 	conn   *wire.Conn
+	socket net.Conn
 	hangUp func()
 }
 

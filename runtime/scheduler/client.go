@@ -11,6 +11,9 @@ import (
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
+// readAhead is how many of a client's batches may wait behind a graph.
+const readAhead = 1024
+
 // client is one whose stream is open.
 type client struct {
 	*state.Client
@@ -30,19 +33,36 @@ func (s *server) serveClient(call call) (any, error) {
 	}
 	c := &client{mail: newMailbox(call.hangUp), told: map[string]bool{}}
 	s.with(func() { s.addClient(c, call.Get("client").Text()) })
+	// Results may come much faster than a Client takes them in.
+	bearWithBusyPeer(call.socket)
+	batches := make(chan wire.Value, readAhead)
+	go s.readClient(c, call.conn, batches)
 	go func() {
-		defer s.with(func() { s.removeClient(c) })
-		for open := true; open; {
-			batch, err := call.conn.Receive()
-			if errors.Is(err, wire.ErrLimit) {
-				s.logger.Warn("a client was cut off", "client", c.ID, "error", err)
-				s.with(func() { c.warn("The scheduler closed this Client's connection, since " + err.Error()) })
+		for batch := range batches {
+			if !s.takeClientBatch(c, batch) {
+				break
 			}
-			open = err == nil && s.takeClientBatch(c, batch)
+		}
+		s.with(func() { s.removeClient(c) })
+		for range batches {
+			continue
 		}
 	}()
 	s.deliver(c.mail, call.conn)
 	return nil, wire.ErrTakenOver
+}
+
+// readClient goes on while a graph is expanded, since a Client hangs up if what it writes is not taken for 30 s.
+func (s *server) readClient(c *client, conn *wire.Conn, batches chan<- wire.Value) {
+	defer close(batches)
+	batch, err := conn.Receive()
+	for ; err == nil; batch, err = conn.Receive() {
+		batches <- batch
+	}
+	if errors.Is(err, wire.ErrLimit) {
+		s.logger.Warn("a client was cut off", "client", c.ID, "error", err)
+		s.with(func() { c.warn("The scheduler closed this Client's connection, since " + err.Error()) })
+	}
 }
 
 func (s *server) addClient(c *client, id string) {

@@ -58,6 +58,13 @@ func noticeDeadHost(socket net.Conn, timeout time.Duration) {
 	}
 }
 
+// bearWithBusyPeer undoes the part of that which also ends a live peer that is too busy to read.
+func bearWithBusyPeer(socket net.Conn) {
+	if tcp, ok := socket.(*net.TCPConn); ok {
+		limitUnanswered(tcp, 0)
+	}
+}
+
 func (s *server) serve(socket net.Conn, config *tls.Config) {
 	// Closing the socket, and not its TLS, never waits for the peer.
 	hangUp := func() { _ = socket.Close() }
@@ -72,7 +79,7 @@ func (s *server) serve(socket net.Conn, config *tls.Config) {
 	}
 	_ = socket.SetDeadline(time.Time{})
 	err = conn.Serve(func(op string, request wire.Value) (any, error) {
-		return s.answer(op, call{Value: request, conn: conn, hangUp: hangUp})
+		return s.answer(op, call{Value: request, conn: conn, socket: socket, hangUp: hangUp})
 	})
 	if errors.Is(err, wire.ErrLimit) {
 		s.logger.Warn("a peer was cut off", "peer", socket.RemoteAddr(), "error", err)

@@ -33,8 +33,10 @@ type scene struct {
 }
 
 // newScene's goroutines have the test's name for a label, as do all that they start.
-func newScene(t *testing.T) *scene {
-	s := &scene{cluster: newCluster(t, "go", map[string]string{"distributed.comm.timeouts.connect": "5s"})}
+func newScene(t *testing.T) *scene { return newSceneWith(t, "distributed.comm.timeouts.connect", "5s") }
+
+func newSceneWith(t *testing.T, setting, value string) *scene {
+	s := &scene{cluster: newCluster(t, "go", map[string]string{setting: value})}
 	t.Parallel()
 	started := make(chan error)
 	go func() {
@@ -96,8 +98,9 @@ func (s *scene) deafClient(id string) *wire.Conn {
 }
 
 func TestAClientThatNeverReadsMissesEventsAndHoldsUpNobody(t *testing.T) {
-	s := newScene(t)
-	must(0, s.deafClient("deaf").Send([]any{wire.Map{"op": "subscribe-topic", "topic": "news"}}))
+	s := newSceneWith(t, "distributed.comm.timeouts.tcp", "1s")
+	stream := s.deafClient("deaf")
+	must(0, stream.Send([]any{wire.Map{"op": "subscribe-topic", "topic": "news"}}))
 	var deaf *client
 	s.await("it had subscribed", func() bool {
 		deaf = s.server.clients["deaf"]
@@ -114,6 +117,30 @@ func TestAClientThatNeverReadsMissesEventsAndHoldsUpNobody(t *testing.T) {
 		}
 	})
 	s.expectService()
+
+	time.Sleep(3 * s.server.dask.TCPTimeout)
+	for events := 0; events < mostUnsentEvents/eventBytes/2; {
+		batch, err := stream.Receive()
+		if err != nil {
+			t.Fatal("a client that was only busy lost its stream:", err)
+		}
+		events += batch.Len()
+	}
+}
+
+func TestAClientIsReadWhileItsGraphIsExpanded(t *testing.T) {
+	s := newScene(t)
+	s.client.run(fmt.Sprintf(`import os, time
+		gate = %q
+		class Slow: __reduce__ = lambda _: (os.system, (f"while [ -d {gate} ]; do sleep 0.1; done",))
+		slow = c.submit(id, Slow(), pure=False)
+		while c.scheduler_comm.buffer: time.sleep(0.01)
+		large = c.submit(len, bytes(2**26), pure=False)`, t.TempDir()))
+	eventually(t, "more was taken than a socket holds", func() bool {
+		return s.client.run("c.scheduler_comm.byte_count > 2**26 and not c.scheduler_comm.comm.stream.writing()") == true
+	})
+	s.expect("slow.done()", false)
+	s.expect("os.rmdir(gate); len(wait([slow, large]).done)", 2.0)
 }
 
 // expectCutOff tells the scheduler's doing from the kernel's, which may also give up on a peer.
