@@ -27,16 +27,15 @@ async def read_feed():
 		for code, name := range map[string]string{
 			`distributed.performance_report().__enter__()`:                  "performance_report",
 			`c.sync(c.scheduler.performance_report, start=0, last_count=0)`: "performance_report",
-			`distributed.progress(x)`:                                       "distributed.progress",
-			`c.sync(MultiProgressBar([x]).listen)`:                          "distributed.progress",
-			`c.sync(read_feed)`:                                             "Scheduler.feed",
-			`c.dump_cluster_state(dump)`:                                    "Client.dump_cluster_state",
-			`c.dump_cluster_state(dump, write_from_scheduler=True)`:         "Client.dump_cluster_state",
-			`c.profile(scheduler=True)`:                                     "Client.profile(scheduler=True)",
-			`MemorySampler().sample(measure="optimistic").__enter__()`:      "MemorySampler with the measure 'optimistic'",
-			`c.retire_workers(n=1, key=lambda worker: worker.host)`:         "Grouping the workers to close by a key",
-			`c.sync(c.scheduler.workers_to_close, n=1, attribute="pid")`:    "workers_to_close with the attribute pid",
-			`c.sync(c.scheduler.dump_state)`:                                "The call dump_state",
+			`c.sync(MultiProgressBar([x], group_by="spans").listen)`:        "A progress bar with group_by",
+			`c.sync(read_feed)`:                                          "Scheduler.feed",
+			`c.dump_cluster_state(dump)`:                                 "Client.dump_cluster_state",
+			`c.dump_cluster_state(dump, write_from_scheduler=True)`:      "Client.dump_cluster_state",
+			`c.profile(scheduler=True)`:                                  "Client.profile(scheduler=True)",
+			`MemorySampler().sample(measure="optimistic").__enter__()`:   "MemorySampler with the measure 'optimistic'",
+			`c.retire_workers(n=1, key=lambda worker: worker.host)`:      "Grouping the workers to close by a key",
+			`c.sync(c.scheduler.workers_to_close, n=1, attribute="pid")`: "workers_to_close with the attribute pid",
+			`c.sync(c.scheduler.dump_state)`:                             "The call dump_state",
 		} {
 			c.raises(code, "NotImplementedError.*"+regexp.QuoteMeta(name)+` needs .* engine = "python"`)
 		}

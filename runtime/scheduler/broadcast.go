@@ -49,7 +49,7 @@ func (s *server) addressees(c call) (names []string) {
 	for name := range workers.Items() {
 		names = append(names, nameText(name))
 	}
-	for _, w := range s.workers() {
+	for _, w := range s.workersByAddress() {
 		chosen := workers.IsNil() && c.Get("hosts").IsNil() || slices.Contains(hosts, wire.TextKey(w.Host))
 		if chosen && (w.nanny != "" || !c.Get("nanny").Bool()) {
 			names = append(names, w.Address)

@@ -42,6 +42,7 @@ func (s *server) allCalls() map[string]handler {
 		"proxy":            s.proxy,
 		"restart":          s.restart,
 		"restart_workers":  s.restartWorkers,
+		"feed":             s.feed,
 		"terminate":        s.terminate,
 		"log_event":        s.locked(s.logEvent),
 		"events":           s.locked(s.events),

@@ -8,7 +8,7 @@ import "github.com/daskform/terraform-provider-dask/runtime/wire"
 func (s *server) identify(c call) (any, error) {
 	most := or(c.Get("n_workers"), -1).Int()
 	workers, threads, memory := wire.Entries{}, 0, int64(0)
-	for i, w := range s.workers() {
+	for i, w := range s.workersByAddress() {
 		if threads, memory = threads+w.Threads, memory+w.MemoryLimit; most < 0 || int64(i) < most {
 			workers = append(workers, wire.Entry{Key: w.Address, Value: w.identity()})
 		}

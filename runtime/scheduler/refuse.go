@@ -18,7 +18,6 @@ func addRefusals(calls map[string]handler) {
 	} {
 		calls[op] = func(call) (any, error) { return nil, wire.Unsupported(name) }
 	}
-	calls["feed"] = refuseFeed
 
 	// A report begins by running a function of its own here, and had better fail before the work than after it.
 	run := calls["run_function"]
@@ -30,15 +29,11 @@ func addRefusals(calls map[string]handler) {
 	}
 }
 
-// refuseFeed answers with a pickle that raises as it is loaded, since a feed's reader takes any reply for data.
-func refuseFeed(c call) (any, error) {
-	name := "Scheduler.feed"
-	if bytes.Contains(c.Get("setup").Bytes(), []byte("ProgressBar.listen")) {
-		name = "distributed.progress"
-	}
+// raisedOnReading is a pickle that raises as it is loaded, for a reader that takes any reply for data.
+func raisedOnReading(raised wire.Exception) wire.Pickled {
 	// This is dask.local.reraise(exception), between the two bytes that open a pickle and the one that ends it.
-	exception := wire.Unsupported(name).Pickle()
+	exception := raised.Pickle()
 	opening, body, end := exception[:2], exception[2:len(exception)-1], exception[len(exception)-1:]
 	raising := slices.Concat(opening, []byte("cdask.local\nreraise\n("), body, []byte("tR"), end)
-	return wire.Pickled{Header: wire.PickledHeader(raising, 0)}, nil
+	return wire.Pickled{Header: wire.PickledHeader(raising, 0)}
 }

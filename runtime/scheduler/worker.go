@@ -5,6 +5,7 @@ package scheduler
 import (
 	"context"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/tinylib/msgp/msgp"
@@ -52,6 +53,11 @@ func (s *server) workers() []*worker {
 		all[i] = linked(w)
 	}
 	return all
+}
+
+// workersByAddress is the order in which Dask lists them.
+func (s *server) workersByAddress() []*worker {
+	return slices.SortedFunc(slices.Values(s.workers()), func(a, b *worker) int { return strings.Compare(a.Address, b.Address) })
 }
 
 // worker finds one by its address, with or without the scheme, or by its name. It may return nil.

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/tinylib/msgp/msgp"
 )
@@ -111,9 +113,12 @@ func (b *Builder) reflected(v reflect.Value) {
 		}
 	case v.Kind() == reflect.Map:
 		b.Head = msgp.AppendMapHeader(b.Head, uint32(v.Len()))
-		for entries := v.MapRange(); entries.Next(); {
-			b.Any(entries.Key().Interface())
-			b.Any(entries.Value().Interface())
+		// Python keeps a dict's order, so a program would otherwise see another each time.
+		keys := v.MapKeys()
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+		for _, key := range keys {
+			b.Any(key.Interface())
+			b.Any(v.MapIndex(key).Interface())
 		}
 	default:
 		panic(fmt.Sprintf("wire cannot send a %s", v.Type()))

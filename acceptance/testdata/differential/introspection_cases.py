@@ -204,3 +204,19 @@ def case_a_nanny_is_admitted(c):
         return reply["status"], type(reply["nanny-plugins"])
 
     return c.sync(register)
+
+
+def case_progress_bars(c):
+    from distributed.diagnostics.progressbar import MultiProgressBar, TextProgressBar
+
+    class Grouped(MultiProgressBar):
+        def _draw_bar(self, **_):
+            pass
+
+    total = c.submit(sum, c.map(abs, range(10)))
+    plain = TextProgressBar([total], interval="10ms")._last_response
+    grouped = Grouped([total], complete=True)
+    c.sync(grouped.listen)
+    by_prefix = grouped._last_response
+    failed = TextProgressBar([c.submit(divmod, 1, 0)], interval="10ms")
+    return sorted(plain.items()), sorted(by_prefix["all"].items()), failed.status

@@ -11,7 +11,7 @@ import msgpack  # type: ignore[import-untyped]
 from distributed import profile, protocol, versions
 from distributed.core import error_message
 
-from daskd.side import settings, shuffle
+from daskd.side import progress, settings, shuffle
 from daskd.side.channel import Channel, Frame
 from daskd.side.graph import expand, is_undeserializable
 from daskd.side.host import Host
@@ -35,6 +35,7 @@ class Server:
             "register_scheduler_plugin": self._host.register_plugin,
             "unregister_scheduler_plugin": self._host.unregister_plugin,
             "lay_out_shuffle": shuffle.lay_out,
+            "read_progress_bar": progress.read_bar,
             "merge_profiles": lambda profiles: profile.merge(*profiles),
             "versions": versions.get_versions,
             "version_warning": _version_warning,
