@@ -13,7 +13,6 @@ export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
 # Everything that these targets install goes here.
 TOOLS := .tools
 VENV := $(TOOLS)/venv/bin
-GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 TFPLUGINDOCS := github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0
 
 # Terraform would otherwise ask its makers for news of later versions.
@@ -23,7 +22,7 @@ export CHECKPOINT_DISABLE := 1
 terraform = $(or $(TERRAFORM),$(shell $(VENV)/python scripts/find_terraform.py $(1) $(TOOLS)/terraform),$(error no Terraform to be had))
 LAB_ENV = TF_ACC=1 TF_ACC_TERRAFORM_PATH="$(call terraform,1.12)" LAB_PYTHON="$(CURDIR)/$(VENV)/python"
 
-.PHONY: build install images demo test matrix bench lint docs check-docs clean
+.PHONY: build install images demo test test-local lab matrix bench lint docs check-docs clean
 
 build:
 	$(BUILD) -o dist/mirror/$(PACKAGE)/terraform-provider-dask_v$(VERSION) .
@@ -47,33 +46,48 @@ demo: build $(TOOLS)/venv.done
 
 # The acceptance tests mostly wait, so more of them run at once than there are cores.
 GO_TEST := go test -race -count=1 -timeout=40m -p=1 -parallel=4
-# A lab has no way out, so all that it needs is fetched first.
-in_lab = go mod download && $(BUILD) -o $(TOOLS)/bin/lab ./acceptance/lab && $(LAB_ENV) LAB_BACKEND=$(1) $(TOOLS)/bin/lab $(1) --
+in_lab = $(LAB_ENV) LAB_BACKEND=$(1) $(TOOLS)/bin/lab $(1) --
 # Each lab runs the tests particular to its backend, and these.
 CORE := ApplyReturns|FirstTaskStarts|ScaleDownFinishes|HeadIsKilled|DeadHeadIsRepaired|EveryListener
-LAB_TESTS := Kubernetes|GKE|$(CORE)
+TESTS_kubernetes := Kubernetes|GKE
+TESTS_slurm := Batch|SSH|Slurm
+TESTS_sge := Prologues|CanNeverRun
+TESTS_pbs := PBS|SevenByFour|Prologues|CanNeverRun
+LABS := kubernetes slurm sge pbs
 
-test: $(TOOLS)/venv.done $(TOOLS)/older-dask.done
+# Two labs run at a time, since each waits for its system's timers.
+test: test-local
+	$(MAKE) --jobs=2 $(LABS:%=test-%)
+
+# A lab has no way out, so all that it needs is fetched first.
+lab: $(TOOLS)/venv.done
+	go mod download
+	$(BUILD) -o $(TOOLS)/bin/lab ./acceptance/lab
+
+test-local: $(TOOLS)/venv.done $(TOOLS)/older-dask.done
 	$(LAB_ENV) LAB_OLDER_DASK="$(CURDIR)/$(TOOLS)/older-dask" $(GO_TEST) ./... $(TESTFLAGS)
-	$(call in_lab,kubernetes) $(GO_TEST) ./acceptance -run '$(LAB_TESTS)' $(TESTFLAGS)
+
+$(LABS:%=test-%): test-%: lab
+	$(call in_lab,$*) $(GO_TEST) ./acceptance ./internal/backend/batch/dialect -run '$(TESTS_$*)|$(CORE)' $(TESTFLAGS)
 
 matrix:
-	$(MAKE) test LAB_TESTS=.
+	$(MAKE) test CORE=.
 
 GO_BENCH := go test -run='^$$' -bench=. -benchtime=1x -timeout=30m ./acceptance
-bench: $(TOOLS)/venv.done $(TOOLS)/operator.done
+bench: lab $(TOOLS)/operator.done
 	$(LAB_ENV) $(GO_BENCH)
 	$(LAB_ENV) $(GO_BENCH:./acceptance=./runtime/scheduler)
 	$(call in_lab,kubernetes) env LAB_OPERATOR="$(CURDIR)/$(TOOLS)/operator" $(GO_BENCH)
+	$(call in_lab,slurm) $(GO_BENCH) -bench=BesideJobqueue
 
 lint: $(TOOLS)/lint.done
-	CGO_ENABLED=0 $(TOOLS)/bin/golangci-lint run
+	CGO_ENABLED=0 $(TOOLS)/lint/bin/golangci-lint run
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
 	"$(call terraform,1.12)" fmt -check -diff -recursive examples
-	GOOS=darwin go vet ./internal/backend/local ./runtime/...
-	GOOS=windows go vet ./internal/backend/local
+	GOOS=darwin go vet ./internal/backend/local ./internal/backend/batch/... ./runtime/...
+	GOOS=windows go vet ./internal/backend/local ./internal/backend/batch
 
 DOCS_DIR := docs
 docs: $(TOOLS)/venv.done
@@ -107,5 +121,5 @@ $(TOOLS)/operator.done: requirements.txt
 
 $(TOOLS)/lint.done: $(TOOLS)/venv.done Makefile
 	$(VENV)/python -m pip install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0 types-PyYAML==6.0.12.20261230
-	CGO_ENABLED=0 GOBIN="$(CURDIR)/$(TOOLS)/bin" go install $(GOLANGCI_LINT)
+	$(VENV)/python scripts/conda_install.py $(TOOLS)/lint $(TOOLS)/lint golangci-lint==2.12.2
 	touch $@

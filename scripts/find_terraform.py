@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import rattler
+from conda_install import install
 from packaging.version import Version
 
 INSTALLED_VERSION = "1.15.5"
@@ -25,15 +25,6 @@ def version_of(terraform: str) -> Version:
     return Version(json.loads(answer.stdout)["terraform_version"])
 
 
-async def install(prefix: Path) -> None:
-    packages = await rattler.solve(
-        ["conda-forge"],
-        [f"terraform=={INSTALLED_VERSION}"],
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
-    await rattler.install(packages, prefix, show_progress=False)
-
-
 def find(oldest: Version, prefix: Path) -> Path:
     on_path = shutil.which("terraform")
     if on_path and version_of(on_path) >= oldest:
@@ -41,7 +32,7 @@ def find(oldest: Version, prefix: Path) -> Path:
     installed = prefix / "bin" / "terraform"
     if not installed.exists():
         print(f"Installing Terraform {INSTALLED_VERSION} in {prefix}", file=sys.stderr)
-        asyncio.run(install(prefix))
+        asyncio.run(install(prefix, prefix, [f"terraform=={INSTALLED_VERSION}"]))
     return installed
 
 
