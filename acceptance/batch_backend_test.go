@@ -42,7 +42,8 @@ func newBatchBackend(t testing.TB) testBackend {
 	if os.Getenv("LAB_SSH_CONFIG") == "" {
 		t.Fatalf("this needs the lab: go run ./acceptance/lab %s -- COMMAND", backendName)
 	}
-	b := &batchBackend{root: must(os.MkdirTemp(os.Getenv("LAB_HOME"), "test")), login: "login1"}
+	root := must(os.MkdirTemp(os.Getenv("LAB_HOME"), "test")) //nolint:usetesting // Every node must see it.
+	b := &batchBackend{root: root, login: "login1"}
 	// The odd name makes each test check that a path stays text.
 	b.localBackend = localBackend{t: t, stateDir: filepath.Join(b.root, "state $dir's"), shared: filepath.Join(b.root, "shared")}
 	uid, gid := labUser()
@@ -79,11 +80,11 @@ func (b *batchBackend) asUser(script string) string {
 // jobs lists the ids of the test's jobs that wait or run, by what the system knows of their scripts.
 func (b *batchBackend) jobs() []string {
 	list := map[string]string{
-		"slurm": `squeue --me --array --noheader --states=PD,R,S --format='%i %o' | grep -F ROOT/ | cut -d' ' -f1`,
-		"sge":   `qstat -j '*' 2>/dev/null | awk '/^job_number:/ { id = $2 } /^script_file:/ && index($0, "ROOT/") { print id }'`,
-		"pbs":   `qstat -f -w -t | awk '/^Job Id:/ { id = $3 } /job_state =/ { live = $3 !~ /[XFE]/ } /Submit_arguments/ && live && index($0, "ROOT/") { print id }'`,
+		"slurm": `squeue --me --array --noheader --states=PD,R,S --format='%i %o' | awk 'index($0, "ROOT/") { print $1 }'`,
+		"sge":   `qstat >/dev/null && { qstat -j '*' 2>/dev/null || true; } | awk '/^job_number:/ { id = $2 } /^script_file:/ && index($0, "ROOT/") { print id }'`,
+		"pbs":   `qstat -f -w -t | awk -v RS= '!/job_state = [XFE]/ && index($0, "ROOT/") { print $3 }'`,
 	}[backendName]
-	return strings.Fields(b.asUser(strings.ReplaceAll(list, "ROOT", b.root) + "; true"))
+	return strings.Fields(b.asUser("set -o pipefail; " + strings.ReplaceAll(list, "ROOT", b.root)))
 }
 
 func (b *batchBackend) Leftovers() []string {

@@ -65,7 +65,7 @@ batch = { account = %q, scratch_directory = %q, prologue = ["export ORDER=$ORDER
 			c.expect(`c.submit(lambda: os.environ["CUDA_VISIBLE_DEVICES"] in ("0", "1"), resources={"GPU": 1}).result()`, "true")
 			c.expect(fmt.Sprintf(`c.submit(lambda: get_worker().local_directory.startswith(%q)).result()`, scratch+"/"), "true")
 			job := b.asUser(onSystem("squeue -h -o %a -j ", "qstat -f -w ", "qstat -j ") + b.jobs()[0])
-			matches(t, "the job", job, `a ?\$b; ?#?c`)
+			matches(t, "the job", job, `a\s?\$b;\s?#?c`)
 
 			for _, root := range []string{b.stateDir, scratch} {
 				keys := 0

@@ -107,7 +107,7 @@ func TestBatchAJobThatCanNeverRunOrIsHeldIsAProblem(t *testing.T) {
 	held := fmt.Sprintf("batch = { directives = [%q] }", onSystem("--hold", "-h", ""))
 	l.run(
 		l.step(cluster(""), with(onSystem(`batch = { queue = "node28", directives = ["--time=49:00:00"] }`, `memory = "999TB"`, ""))).
-			fails("launch_refused.*can never run: "+onSystem("PartitionTimeLimit", "Can Never Run: Insufficient amount of resource: mem", "")),
+			fails("launch_refused.*can never run: "+onSystem("Partition(TimeLimit|Config)", "Can Never Run: Insufficient amount of resource: mem", "")),
 		l.step(cluster(""), with(held)).after(func() {
 			l.eventually("that job is cancelled", func() bool { return len(b.jobs()) == 0 })
 		}).fails("replica_held.*is held"),
@@ -237,12 +237,13 @@ func TestBatchWorkOutlivesSeveralWalltimes(t *testing.T) {
 	l, _ := batchLab(t)
 	l.run(l.step(cluster(noFailures), pool("cpu", "replicas = 4\nbatch = { walltime = \"1m\" }")).then(func() {
 		c, first := l.client(), l.backend.Replicas(clusterName)
-		c.scatterEverywhere()
-		c.do(`def step(i, data):
+		// It names no worker, since on a slow machine the first may be draining by now.
+		c.do(`kept = {i: c.scatter(f"only on {i}") for i in range(4)}
+def step(i, data):
     distributed.Queue("runs-go").put(i)
     time.sleep(2)
     return i
-futures = [c.submit(step, i, list(kept.values())[i % 4]) for i in range(240)]`)
+futures = [c.submit(step, i, kept[i % 4]) for i in range(240)]`)
 		for _, part := range []int{80, 160, 240} {
 			c.do(fmt.Sprintf("while sum(f.done() for f in futures) < %d: time.sleep(0.5)", part))
 		}

@@ -25,13 +25,13 @@ func (l *lab) through(host string) {
 // headNodes names the node of each head process.
 func (b *batchBackend) headNodes() (nodes []string) {
 	for _, p := range b.processes(clusterName) {
-		if isHead(p.args) {
+		// A head that is between fork and exec of a command shows twice.
+		if parent, err := p.Parent(); isHead(p.args) && err == nil && isSupervisor(must(parent.CmdlineSlice())) {
 			name := must(exec.Command("nsenter", "--uts", "--target", fmt.Sprint(p.Pid), "hostname").Output())
 			nodes = append(nodes, strings.TrimSpace(string(name)))
 		}
 	}
-	// A head that is between fork and exec of a command shows twice.
-	return slices.Compact(nodes)
+	return nodes
 }
 
 func TestSSHChecksHostKeysAndGoesThroughJumpHosts(t *testing.T) {
@@ -39,8 +39,15 @@ func TestSSHChecksHostKeysAndGoesThroughJumpHosts(t *testing.T) {
 	b.login = "stranger"
 	unknown := l.step(cluster("")).fails("Host key verification failed.*daskctl login stranger")
 	l.through("behind-gate")
-	l.run(unknown, l.step(cluster(""), pool("cpu", "replicas = 1")).then(func() {
+	config := filepath.Join(b.root, "ssh_config")
+	check(os.WriteFile(config, []byte("Host login2\nProxyJump two-factor\nHost *\nInclude "+os.Getenv("LAB_SSH_CONFIG")+"\n"), 0o600))
+	guarded := l.step().fails("Permission denied.*daskctl login login2")
+	guarded.Config = b.preamble(fmt.Sprintf("ssh = { host = \"login2\", config_file = %q }", config)) + cluster("")
+	l.run(unknown, guarded, l.step(cluster(""), pool("cpu", "replicas = 1")).then(func() {
 		l.client().expect("len(c.submit(os.urandom, 50_000_000).result())", "50000000")
+		for _, log := range must(filepath.Glob("/var/log/lab/*.log")) {
+			equal(t, "a failed password in "+log, strings.Contains(string(must(os.ReadFile(log))), "Failed password"), false)
+		}
 	}))
 }
 
@@ -122,6 +129,52 @@ func TestBatchAHeadInAJobHandsItsReplicasToItsSuccessor(t *testing.T) {
 			l.client().expect("c.submit(abs, -1).result()", "1")
 		}),
 	)
+}
+
+func TestSlurmAHeadMakesWayOnlyForAJobThatRuns(t *testing.T) {
+	l, b := batchLab(t, "slurm")
+	inJob := func(settings, timeouts string) []string {
+		return []string{cluster(timeouts + "\n" + onBatch("head_job = { "+settings+" }")), pool("cpu", "replicas = 1")}
+	}
+	const queues = `directives = ["--begin=now+1hour"]`
+	var before, replicas []string
+	unharmed := func() {
+		equal(t, "the workers", l.workers(), before)
+		l.eventually("only the replica's job is left", func() bool { return len(b.jobs()) == 1 })
+	}
+	l.run(
+		l.step(cluster(""), pool("cpu", "replicas = 1")).then(func() { before, replicas = l.workers(), b.Replicas(clusterName) }),
+		l.step(inJob(`directives = ["--constraint=nope"]`, "")...).fails("the head's job.*Invalid feature"),
+		l.step(inJob(queues, `timeouts = { update = "5s" }`)...).after(unharmed).fails("any old head stays"),
+		l.step(inJob("", "")...).after(unharmed).then(func() {
+			equal(t, "the heads", b.headNodes(), []string{"lab"})
+			equal(t, "the replicas", b.Replicas(clusterName), replicas)
+		}),
+	)
+}
+
+func TestSlurmAHeadWhoseJobQueuesKeepsItsPlace(t *testing.T) {
+	l, b := batchLab(t, "slurm")
+	terraform := l.cli(cluster(`timeouts = { create = "8s" }` + "\n" + onBatch(`head_job = { directives = ["--begin=now+1hour"] }`)))
+	matches(t, "apply", terraform.exits(0, "apply -auto-approve"), "Warning.*head_pending.*waits: BeginTime")
+	b.asUser("scontrol update StartTime=now JobId=" + b.jobs()[0])
+	l.await("the head runs", func(s *spec.Status) bool { return s.Running })
+	terraform.exits(0, "plan -detailed-exitcode")
+	terraform.destroy()
+}
+
+// This has a provider's and a cluster's defaults, which other tests change.
+func TestBatchTheExampleRuns(t *testing.T) {
+	l, b := batchLab(t, "pbs", "slurm")
+	terraform := l.cli()
+	check(os.WriteFile(filepath.Join(terraform.dir, "main.tf"), must(os.ReadFile("../examples/"+backendName+"/main.tf")), 0o600))
+	terraform.env = []string{"TF_VAR_login_node=login1", "TF_VAR_python=" + python}
+	terraform.apply()
+	l.expectDaskctl(0, "499500", "run", terraform.exits(0, "output -raw cluster_id"), "--", python, "-c",
+		"import distributed; print(distributed.Client().submit(sum, range(1000)).result())")
+	terraform.exits(0, "plan -detailed-exitcode")
+	terraform.destroy()
+	equal(t, "what is left in the default state_dir", b.asUser("ls -A .local/state/dask-"+backendName), "")
 }
 
 func TestBatchAMissingStateDirIsAnOutageAndAMissingClusterIsNot(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -43,7 +44,7 @@ func (c *cli) write(blocks ...string) {
 
 // start gives Terraform and its provider a process group, for a test to signal.
 func (c *cli) start(command string) (*exec.Cmd, *bytes.Buffer) {
-	cmd, output := exec.Command(os.Getenv("TF_ACC_TERRAFORM_PATH"), append(strings.Fields(command), "-no-color")...), &bytes.Buffer{}
+	cmd, output := exec.Command(os.Getenv("TF_ACC_TERRAFORM_PATH"), slices.Insert(strings.Fields(command), 1, "-no-color")...), &bytes.Buffer{}
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = c.dir, output, output, &syscall.SysProcAttr{Setpgid: true}
 	cmd.Env = append(os.Environ(), c.env...)
 	check(cmd.Start())

@@ -187,7 +187,7 @@ type Poller interface {
 	// Exited says that a replica's process is certainly gone. It is explained if
 	// the head asked for that, or has been told why.
 	Exited(name string, explained bool)
-	// Outage is why List may be out of date, or nil.
+	// Outage is what fails at present, for which List may be out of date.
 	Outage() error
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
@@ -33,7 +34,10 @@ func (c Cluster) Create(ctx context.Context, wanted *spec.Cluster, runtime backe
 	if err = c.outfitter().Outfit(ctx, wanted); err == nil {
 		err = c.startHead(ctx, wanted, runtime)
 	}
-	if err == nil {
+	if problem, ok := errors.AsType[spec.Problem](err); ok && problem.Code == spec.HeadPending && wanted.OnBatch().HeadJob != nil {
+		// As for a pool, an error would lose the job its place in the queue.
+		warnings, err = []spec.Problem{problem}, nil
+	} else if err == nil {
 		warnings, err = c.awaitAddress(ctx, wanted)
 	}
 	release()
@@ -77,13 +81,24 @@ func (c Cluster) startHead(ctx context.Context, wanted *spec.Cluster, runtime ba
 		if len(status.Problems) > 0 {
 			return fmt.Errorf("%w\n%w", cutShort(ctx, "the head to start"), status.Problems[0])
 		}
-		return cutShort(ctx, "the head to start")
+		return fmt.Errorf("%w%s", cutShort(ctx, "the head to start"), c.headLogTail(ctx))
 	case err != nil:
 		return err
 	case !status.Running:
 		return status.Problems[0]
 	}
 	return nil
+}
+
+// headLogTail ends an error, since the log goes with a create that fails.
+func (c Cluster) headLogTail(ctx context.Context) string {
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
+	var tail strings.Builder
+	if c.Site.Logs(ctx, c.ID(), backend.LogQuery{Tail: 20}, &tail) != nil || tail.Len() == 0 {
+		return ""
+	}
+	return "\nLog tail:\n" + tail.String()
 }
 
 // Update stores a cluster's new spec, and restarts the head if it is dead or cannot follow otherwise.

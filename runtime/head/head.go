@@ -228,7 +228,7 @@ func (h *head) poll(ctx context.Context, reread bool) error {
 	}
 	h.attempt("renewing certificates", h.keys.renew(ctx, h.scheduler, h.specs.cluster.CertificateLifetime.Value(), reread))
 	if poller, polls := h.Launcher.(backend.Poller); polls {
-		h.attempt("asking after the replicas", poller.Outage())
+		h.attempt("working with the batch system", poller.Outage())
 	}
 	if h.outages[listing] != nil {
 		h.relist(ctx)

@@ -89,6 +89,9 @@ func (s *site) StartHead(ctx context.Context, cluster *spec.Cluster, runtime bac
 		return err
 	}
 	_, err := l.do(ctx, agent.Request{Op: agent.StartHead, Cluster: cluster}, nil)
+	if err != nil && ctx.Err() != nil && cluster.OnBatch().HeadJob != nil {
+		return fmt.Errorf("waiting for the new head's job to start, until which any old head stays: %w", err)
+	}
 	return err
 }
 

@@ -110,6 +110,9 @@ func (f Folder) Prepare(own ...string) error {
 	return err
 }
 
+// ErrInUse means that all is moved aside, but NFS keeps some file for as long as it is open.
+var ErrInUse = errors.New("a file is still in use")
+
 // Remove removes entries of the folder, if it is a cluster's.
 func (f Folder) Remove(entries ...string) error {
 	if ours, err := f.IsOurs(); !ours {
@@ -123,9 +126,8 @@ func (f Folder) Remove(entries ...string) error {
 		if err := errors.Join(python.RemoveScratch(aside), IgnoreAbsent(os.Rename(f.Path(name), aside))); err != nil {
 			return err
 		}
-		// NFS keeps a file that is still open, which the caller must come back for.
 		if err := python.RemoveScratch(aside); errors.Is(err, syscall.EBUSY) || errors.Is(err, syscall.ENOTEMPTY) {
-			left = err
+			left = fmt.Errorf("%w: %w", ErrInUse, err)
 		} else if err != nil {
 			return err
 		}

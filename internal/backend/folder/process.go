@@ -52,9 +52,9 @@ func (f Folder) Detach(cmd *exec.Cmd, owner, logPath string) error {
 	return cmd.Start()
 }
 
-// KillHead is Kill for the head's processes.
-func (f Folder) KillHead(ctx context.Context) error {
-	return f.Kill(ctx, func(owner string) bool { return owner == HeadOwner })
+// KillOwner is Kill for one owner.
+func (f Folder) KillOwner(ctx context.Context, owner string) error {
+	return f.Kill(ctx, func(found string) bool { return found == owner })
 }
 
 // Kill ends the cluster's processes on this machine whose owner matches, apart

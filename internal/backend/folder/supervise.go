@@ -17,14 +17,14 @@ import (
 )
 
 const (
-	// A head that ends within quickEnd of its start, quickEndsAllowed times in a row, stays dead.
+	// A head that ends before it listens or within quickEnd of its start, quickEndsAllowed times in a row, stays dead.
 	quickEnd         = 10 * time.Second
 	quickEndsAllowed = 5
 )
 
 // Supervise runs the head as a child and restarts it when it ends, until it
 // records a failure, keeps ending at once, or ctx ends.
-func (f Folder) Supervise(ctx context.Context, logger hclog.Logger, newHead func() *exec.Cmd) error {
+func (f Folder) Supervise(ctx context.Context, logger hclog.Logger, owner string, newHead func() *exec.Cmd) error {
 	for quickEnds := 0; f.Failure() == nil; {
 		if err := os.RemoveAll(f.headAddress()); err != nil {
 			return err
@@ -39,16 +39,17 @@ func (f Folder) Supervise(ctx context.Context, logger hclog.Logger, newHead func
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if err := f.KillHead(ctx); err != nil || f.Failure() != nil {
+		if err := f.KillOwner(ctx, owner); err != nil || f.Failure() != nil {
 			return err
 		}
 
 		end := "the head " + python.DescribeExit(cmd.ProcessState)
-		if quickEnds++; time.Since(started) > quickEnd {
+		_, unannounced := f.Announced()
+		if quickEnds++; time.Since(started) > quickEnd && unannounced == nil {
 			quickEnds = 0
 		}
 		if quickEnds >= quickEndsAllowed {
-			return f.RecordFailure(fmt.Errorf("%s, %d times in a row within %s of its start", end, quickEnds, quickEnd))
+			return f.RecordFailure(fmt.Errorf("%s, %d times in a row at its start", end, quickEnds))
 		}
 		logger.Warn(end + "; starting it again")
 	}

@@ -18,7 +18,7 @@ import (
 func (f Folder) KeepHead(ctx context.Context, logger hclog.Logger) error {
 	lock := inheritedLock()
 	defer lock.Close()
-	return f.Supervise(ctx, logger, func() *exec.Cmd {
+	return f.Supervise(ctx, logger, folder.HeadOwner, func() *exec.Cmd {
 		cmd := exec.CommandContext(ctx, os.Args[0], "head", "--local", f.Path())
 		cmd.ExtraFiles = []*os.File{lock}
 		return cmd

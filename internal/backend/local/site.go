@@ -74,7 +74,7 @@ func (s site) StartHead(ctx context.Context, cluster *spec.Cluster, rt backend.R
 	if err != nil {
 		return err
 	}
-	if err := f.KillHead(ctx); err != nil {
+	if err := f.KillOwner(ctx, folder.HeadOwner); err != nil {
 		return err
 	}
 	if err := f.ForgetHead(); err != nil {

@@ -38,7 +38,7 @@ func (j *job) record() record {
 	attributes := map[string]string{
 		"Job_Name": j.name, "Job_Owner": j.owner.Username + "@" + j.origin.Host, "job_state": j.state(),
 		"queue": j.queue.name, "Account_Name": j.account, "Hold_Types": cmp.Or(j.hold, "n"),
-		"Resource_List.select": j.selection, "comment": j.comment,
+		"Resource_List.select": j.selection, "comment": j.comment, "Submit_arguments": strings.Join(j.origin.Args, " "),
 	}
 	for resource, amount := range j.needs {
 		attributes["Resource_List."+resource] = formatAmount(resource, amount)

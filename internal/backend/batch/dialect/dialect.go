@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -47,7 +48,7 @@ type Syntax struct {
 	Opening []string
 	// Index is Bash that expands to a task's index in its array, from 1. Outside an array it gives 1.
 	Index string
-	// Programs are all the commands that the dialect runs. The first submits.
+	// Programs are all the commands that the dialect runs. The first three submit, list and cancel.
 	Programs []string
 	// Reserved are the options that Submit sets, or that would keep it or Status from working.
 	Reserved []string
@@ -55,6 +56,8 @@ type Syntax struct {
 	Sizing []string
 	// Unwritable are the characters that a queue or an account cannot hold, beside quotes and backslashes.
 	Unwritable string
+	// Walltime, if set, starts the request for one within a list of resources.
+	Walltime string
 	// Settings are those optional attributes of a pool's batch that only some dialects follow.
 	Settings []string
 	// Site are the variables that tell the commands where the system is.
@@ -87,14 +90,24 @@ type Submission struct {
 	Count int
 	// Script is the path of the job script.
 	Script string
-	// Output is a folder for what the system itself writes to a task's output, in a file
-	// whose name ends in ".INDEX". The script sends its own output elsewhere. A dialect
+	// Output is a folder for what the system itself writes to a task's output, in the
+	// file NAME.INDEX. The script sends its own output elsewhere. A dialect
 	// whose system cannot write there safely discards that output.
 	Output string
 }
 
 // Ref names a submission. Its ID is only a hint, and may be empty or wrong.
 type Ref struct{ Name, ID string }
+
+// nameIn returns the longest of the Refs' names that a job's has in it, or "". Sites may add to a name.
+func nameIn(jobName string, refs []Ref) (name string) {
+	for _, ref := range refs {
+		if len(ref.Name) > len(name) && strings.Contains(jobName, ref.Name) {
+			name = ref.Name
+		}
+	}
+	return name
+}
 
 // State is where a job stands.
 type State int
@@ -133,6 +146,17 @@ type Refusal struct {
 	Mend string
 	// Full means that fewer jobs, or the same ones later, may be taken.
 	Full bool
+	// Assumed means that the limit is the default queue's, from which a site may route the job.
+	Assumed bool
+}
+
+// assumedUnless marks a Refusal of Check as Assumed, unless the request names its queue.
+func assumedUnless(request Request, err error) error {
+	if refusal, ok := errors.AsType[Refusal](err); ok && request.Queue == "" {
+		refusal.Assumed = true
+		return refusal
+	}
+	return err
 }
 
 func (r Refusal) Error() string { return r.Message }
@@ -150,6 +174,11 @@ type Result struct {
 // Words is what the command said of its failure.
 func (r Result) Words() string {
 	return cmp.Or(strings.TrimSpace(r.Stderr), strings.TrimSpace(r.Stdout), "it printed nothing")
+}
+
+// lines keeps those of the output that match, so that a banner's words are not taken for the command's.
+func (r Result) lines(own *regexp.Regexp) string {
+	return strings.Join(own.FindAllString(r.Stderr+"\n"+r.Stdout, -1), "\n")
 }
 
 // Err is nil if the command exited with 0.

@@ -50,9 +50,10 @@ func (pbs) Syntax() Syntax {
 		Prefix:    "#PBS",
 		FirstWins: true,
 		Index:     "${PBS_ARRAY_INDEX:-1}",
-		Programs:  []string{"qsub", "qstat", "qselect", "qdel"},
+		Programs:  []string{"qsub", "qstat", "qdel", "qselect"},
 		Reserved:  []string{"-N", "-J", "-o", "-e", "-j", "-k"},
 		Sizing:    []string{"-l", "-q"},
+		Walltime:  "walltime=",
 		Site:      []string{"PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT", "PBS_EXEC", "PBS_BATCH_SERVICE_PORT"},
 		Hidden:    []string{"PBS_DPREFIX"},
 		Grace:     10 * time.Second,
@@ -71,7 +72,6 @@ func (pbs) Directives(request Request) []string {
 	if request.GPUs > 0 {
 		resources += fmt.Sprintf(":ngpus=%d", request.GPUs)
 	}
-	// The first directive for a resource counts, so a walltime in ResourceSpec cannot replace the pool's.
 	return append(lines, "-l walltime="+clock(request.Walltime), "-l "+pbsQuote(cmp.Or(request.ResourceSpec, resources)))
 }
 
@@ -103,7 +103,7 @@ func (pbs) Check(ctx context.Context, run Run, request Request) error {
 	var known []string
 	for _, queue := range queues {
 		if queue.name == name {
-			return pbsCheckLimits(request, queue, server)
+			return assumedUnless(request, pbsCheckLimits(request, queue, server))
 		}
 		known = append(known, queue.name)
 	}
@@ -218,10 +218,8 @@ func (pbs) Status(ctx context.Context, run Run, refs []Ref) ([]Job, error) {
 		return nil, err
 	}
 	var found []string
-	names := map[string]bool{}
 	for _, ref := range refs {
-		names[ref.Name] = true
-		if record, shown := records[ref.ID]; pbsID.MatchString(ref.ID) && (!shown || record.values["Job_Name"] == ref.Name) {
+		if record, shown := records[ref.ID]; pbsID.MatchString(ref.ID) && (!shown || strings.Contains(record.values["Job_Name"], ref.Name)) {
 			continue
 		}
 		result, err := run.succeed(ctx, "qselect", "-N", ref.Name)
@@ -238,8 +236,10 @@ func (pbs) Status(ctx context.Context, run Run, refs []Ref) ([]Job, error) {
 
 	var jobs []Job
 	for id, record := range records {
-		if names[record.values["Job_Name"]] && !strings.Contains(id, "[]") {
-			jobs = append(jobs, pbsJob(record, records))
+		if name := nameIn(record.values["Job_Name"], refs); name != "" && !strings.Contains(id, "[]") {
+			job := pbsJob(record, records)
+			job.Name = name
+			jobs = append(jobs, job)
 		}
 	}
 	slices.SortFunc(jobs, func(a, b Job) int {
@@ -284,7 +284,7 @@ func pbsAsk(ctx context.Context, run Run, options, ids []string) (Result, error)
 
 func pbsJob(record pbsRecord, records map[string]pbsRecord) Job {
 	values := record.values
-	job := Job{ID: record.name, Submission: record.name, Name: values["Job_Name"], Index: 1}
+	job := Job{ID: record.name, Submission: record.name, Index: 1}
 	if parts := pbsTaskID.FindStringSubmatch(record.name); parts != nil {
 		job.Submission = parts[1] + "[]" + parts[3]
 		job.Index, _ = strconv.Atoi(parts[2])

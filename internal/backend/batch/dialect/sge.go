@@ -37,7 +37,8 @@ var (
 	// sgeErrorStamp is the time and process that start an error's reason.
 	sgeErrorStamp = regexp.MustCompile(`^[\d/]+ [\d:.]+ \[\d+:\d+\]: (error: )?`)
 
-	sgeOutage = regexp.MustCompile(`(?i)commlib error|unable to (contact|send)|failed receiving|reading answer list|` +
+	sgeOwnLine = regexp.MustCompile(`(?m)^((critical )?error:|[Uu]nable to |qsub: |denied: |job rejected).*`)
+	sgeOutage  = regexp.MustCompile(`(?i)commlib error|unable to (contact|send)|failed receiving|reading answer list|` +
 		`unable to initialize|SGE_ROOT|timed out|timeout`)
 	sgeQuota        = regexp.MustCompile(`jobs are allowed per|job with more than \d+ tasks`)
 	sgeAlreadyEnded = regexp.MustCompile(`(?m)^(denied: )?job .*(does not exist|is already in deletion)$`)
@@ -60,6 +61,7 @@ func (sge) Syntax() Syntax {
 		// qsub cuts a directive at #, even in quotes, and the master takes no space.
 		Unwritable: "# \t",
 		Sizing:     []string{"-l", "-q", "-pe"},
+		Walltime:   "h_rt=",
 		Settings:   []string{"memory_resource", "parallel_environment"},
 		Site:       []string{"SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_CLUSTER_NAME"},
 		Hidden:     []string{"SGE_DEBUG_LEVEL", "SGE_TASK_"},
@@ -248,7 +250,7 @@ func (sge) Submit(ctx context.Context, run Run, submission Submission) (string, 
 	if err != nil {
 		return "", err
 	}
-	accepted := regexp.MustCompile(`(?m)^Your job(?:-array)? (\d+)\S* \("` + regexp.QuoteMeta(submission.Name) + `"\) has been submitted`)
+	accepted := regexp.MustCompile(`(?m)^Your job(?:-array)? (\d+)\S* \("\S*` + regexp.QuoteMeta(submission.Name) + `\S*"\) has been submitted`)
 	if line := accepted.FindStringSubmatch(result.Stdout); line != nil {
 		return line[1], nil
 	}
@@ -259,9 +261,9 @@ func (sge) Submit(ctx context.Context, run Run, submission Submission) (string, 
 }
 
 func sgeSubmitError(result Result) error {
-	said := result.Stderr + result.Stdout
+	said := result.lines(sgeOwnLine)
 	// Codes from 124 are those of timeout, the shell and signals.
-	if strings.TrimSpace(said) == "" || sgeOutage.MatchString(said) || result.Code >= 124 {
+	if strings.TrimSpace(result.Stderr+result.Stdout) == "" || sgeOutage.MatchString(said) || result.Code >= 124 {
 		return result.Err()
 	}
 	// qsub's own code for "try again later".
@@ -292,7 +294,7 @@ func (sge) Status(ctx context.Context, run Run, refs []Ref) ([]Job, error) {
 	var jobs []Job
 	var unexplained []string
 	for _, task := range slices.Concat(listing.Started, listing.Pending) {
-		if !slices.ContainsFunc(refs, func(ref Ref) bool { return ref.Name == task.Name }) {
+		if task.Name = nameIn(task.Name, refs); task.Name == "" {
 			continue
 		}
 		job := task.job()

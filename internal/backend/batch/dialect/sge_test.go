@@ -25,10 +25,11 @@ func TestSGEDirectives(t *testing.T) {
 func TestSGEStatus(t *testing.T) {
 	const full = `cannot run in PE "smp" because it only offers 0 slots`
 	expectJobs(t, "sge", "status-empty", labRefs("one"), nil)
-	// The recording also has a job named "x|one".
+	// Job 11 is named "x|one", as a site might rename it.
 	expectJobs(t, "sge", "status", labRefs("one", "long", "held", "fails", "killed", "no-folder", "done", "paused"), []Job{
 		{"1", "1", "one", 1, Running, "", 0},
 		{"10", "10", "paused", 1, Running, "", 0},
+		{"11", "11", "one", 1, Running, "", 0},
 		{"3", "3", "long", 1, Waiting, `(-l h_rt=176400) cannot run in queue "node28" because of cluster queue`, 0},
 		{"5", "5", "fails", 1, Impossible, "exit_status of job start = 100", 0},
 		{"7", "7", "no-folder", 1, Impossible, `can't open output file "/missing/no-folder.1": No such file or directory`, 0},

@@ -42,18 +42,20 @@ var (
 	slurmTime      = regexp.MustCompile(`^(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)$`)
 	slurmGPUs      = regexp.MustCompile(`(?:^|,)gpu(?::[^:,(]+)*:(\d+)`)
 
-	slurmOutage = regexp.MustCompile(`(?i)unable to contact|timed out|zero bytes|communication|connection|transport endpoint|` +
+	slurmOwnLine = regexp.MustCompile(`(?m)^sbatch: .*`)
+	slurmOutage  = regexp.MustCompile(`(?i)unable to contact|timed out|zero bytes|communication|connection|transport endpoint|` +
 		`protocol|munge|standby mode|unexpected message|configuration (source|file)|i/o error`)
-	slurmQuota        = regexp.MustCompile(`SubmitJob|Invalid job array specification|temporarily|Unable to create job record`)
+	slurmQuota        = regexp.MustCompile(`SubmitJob|Invalid job array specification|temporarily (unavailable|unable)|Unable to create job record`)
 	slurmPolicy       = regexp.MustCompile(`violates accounting/QOS policy`)
 	slurmPolicyDetail = regexp.MustCompile(`\b(QOS|Assoc)(Max|Min|Grp)|\bMax\w+PerAccount`)
 	slurmMemoryOption = regexp.MustCompile(`--mem\b|mem-per-cpu`)
 	slurmAlreadyEnded = regexp.MustCompile(`(?m)^.*(Invalid job id specified|already completing or completed).*$`)
 
-	// Limits on a user or a group are not here, since they lift as other jobs end.
+	// Limits on a user or a group are not here, since they lift as other jobs end. Nor is
+	// PartitionNodeLimit, which is also said while nodes are down.
 	slurmNeverRuns = regexp.MustCompile(`^(BadConstraints|DependencyNeverSatisfied|InvalidQOS|` +
 		`(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+)$`)
-	slurmUnfitForPartition = regexp.MustCompile(`^(Partition(Config|TimeLimit|NodeLimit)|MaxMemPerLimit|(Account|QOS)NotAllowed)$`)
+	slurmUnfitForPartition = regexp.MustCompile(`^(Partition(Config|TimeLimit)|MaxMemPerLimit|(Account|QOS)NotAllowed)$`)
 	slurmHeld              = regexp.MustCompile(`^JobHeld|^JobHold|requeued[ _](in[ _])?held`)
 )
 
@@ -157,7 +159,7 @@ func (slurm) Check(ctx context.Context, run Run, request Request) error {
 			break
 		}
 	}
-	return err
+	return assumedUnless(request, err)
 }
 
 func slurmPartitions(output string) (partitions map[string]slurmLimits, defaultName string) {
@@ -234,9 +236,9 @@ func (slurm) Submit(ctx context.Context, run Run, submission Submission) (string
 }
 
 func slurmSubmitError(result Result) error {
-	said := result.Stderr + result.Stdout
+	said := result.lines(slurmOwnLine)
 	// Codes from 124 are those of timeout, the shell and signals; but sbatch exits 255 for a bad option.
-	if strings.TrimSpace(said) == "" || slurmOutage.MatchString(said) || result.Code >= 124 && result.Code != 255 {
+	if strings.TrimSpace(result.Stderr+result.Stdout) == "" || slurmOutage.MatchString(said) || result.Code >= 124 && result.Code != 255 {
 		return result.Err()
 	}
 	refusal := Refusal{
@@ -254,16 +256,17 @@ func (slurm) Status(ctx context.Context, run Run, refs []Ref) ([]Job, error) {
 	if len(refs) == 0 {
 		return nil, nil
 	}
-	names := make([]string, len(refs))
-	for i, ref := range refs {
-		names[i] = ref.Name
-	}
-	result, err := run.succeed(ctx, "squeue", slurmQueueArgs("--me", "--name="+strings.Join(names, ","))...)
+	result, err := run.succeed(ctx, "squeue", slurmQueueArgs("--me")...)
 	if err != nil {
 		return nil, err
 	}
-	// Slurm's own filter ignores case.
-	return slices.DeleteFunc(slurmJobs(result.Stdout), func(job Job) bool { return !slices.Contains(names, job.Name) }), nil
+	var jobs []Job
+	for _, job := range slurmJobs(result.Stdout) {
+		if job.Name = nameIn(job.Name, refs); job.Name != "" {
+			jobs = append(jobs, job)
+		}
+	}
+	return jobs, nil
 }
 
 func slurmQueueArgs(filters ...string) []string {

@@ -66,35 +66,36 @@ func TestSlurmRefusalsOfSites(t *testing.T) {
 }
 
 func TestSlurmStatus(t *testing.T) {
-	const left = 59*time.Minute + 50*time.Second
+	const left = 59*time.Minute + 54*time.Second
 	expectJobs(t, "slurm", "status-empty", labRefs("one"), nil)
 	expectJobs(t, "slurm", "status", labRefs("one", "long", "held", "fails", "killed", "no-folder", "done", "paused"), []Job{
-		{"5", "5", "long", 1, Impossible, "PartitionTimeLimit", 0},
-		{"10", "10", "done", 1, Ended, "COMPLETED", 0},
-		{"7", "7", "fails", 1, Ended, "FAILED with exit code 3", 0},
-		{"8", "8", "killed", 1, Ended, "FAILED, killed by signal 9", 0},
-		{"9", "9", "no-folder", 1, Ended, "FAILED: JobLaunchFailure", 0},
-		{"6", "6", "held", 1, Held, "JobHeldUser", 0},
+		{"2", "2", "long", 1, Impossible, "PartitionTimeLimit", 0},
+		{"7", "7", "done", 1, Ended, "COMPLETED", 0},
+		{"4", "4", "fails", 1, Ended, "FAILED with exit code 3", 0},
+		{"5", "5", "killed", 1, Ended, "FAILED, killed by signal 9", 0},
+		{"6", "6", "no-folder", 1, Ended, "FAILED: JobLaunchFailure", 0},
+		{"3", "3", "held", 1, Held, "JobHeldUser", 0},
 		{"1", "1", "one", 1, Running, "", left},
-		{"12", "12", "paused", 1, Running, "SUSPENDED", left + 6*time.Second},
+		{"8", "8", "paused", 1, Running, "SUSPENDED", left},
 	})
+	// The jobs above are still listed in these two.
 	expectJobs(t, "slurm", "status-array", labRefs("many"), []Job{
-		{"2_3", "2", "many", 3, Waiting, "Resources", 0},
-		{"2_4", "2", "many", 4, Waiting, "Resources", 0},
-		{"2_1", "2", "many", 1, Running, "", left},
-		{"2_2", "2", "many", 2, Running, "", left},
+		{"9_3", "9", "many", 3, Waiting, "Resources", 0},
+		{"9_4", "9", "many", 4, Waiting, "Resources", 0},
+		{"9_1", "9", "many", 1, Running, "", left + time.Second},
+		{"9_2", "9", "many", 2, Running, "", left + time.Second},
 	})
 	// Tasks 3 and 4 were cancelled while they waited.
 	expectJobs(t, "slurm", "status-cancelled", labRefs("many"), []Job{
-		{"2_2", "2", "many", 2, Ending, "COMPLETING", 0},
-		{"2_1", "2", "many", 1, Running, "", left},
+		{"9_2", "9", "many", 2, Ending, "COMPLETING", 0},
+		{"9_1", "9", "many", 1, Running, "", left + time.Second},
 	})
 }
 
-func TestSlurmStatusTakesOnlyWholeNames(t *testing.T) {
-	for name, want := range map[string]int{"one": 1, "x|one": 0, "one|x": 0, "ONE": 0} {
+func TestSlurmStatusKnowsANameThatTheSiteAddedTo(t *testing.T) {
+	for name, want := range map[string]int{"one": 1, "x|one": 1, "one|x": 1, "ONE": 0, "on": 0} {
 		jobs, err := slurm{}.Status(t.Context(), always(0, "1|RUNNING|59:50|0|normal|None|"+name+"\n", ""), labRefs("one"))
-		if err != nil || len(jobs) != want {
+		if err != nil || len(jobs) != want || want > 0 && jobs[0].Name != "one" {
 			t.Errorf("%s: got %+v, %v; want %d jobs", name, jobs, err, want)
 		}
 	}

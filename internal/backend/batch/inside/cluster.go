@@ -7,6 +7,7 @@ package inside
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -110,9 +111,8 @@ func (c *Cluster) Destroy(ctx context.Context) error {
 	if err := c.checkStateDir(); err != nil {
 		return err
 	}
-	dismissal, _ := c.appointment() // only its commands matter, and they have defaults
-	dismissal.ID = ""
-	if err := folder.IgnoreAbsent(c.appoint(ctx, dismissal)); err != nil {
+	last, _ := c.appointment() // only its commands matter, and they have defaults
+	if err := folder.IgnoreAbsent(c.dismiss(ctx, last.Cluster, "")); err != nil {
 		return err
 	}
 	if err := c.endJobs(ctx, func(*submission) bool { return true }); err != nil {
@@ -121,6 +121,10 @@ func (c *Cluster) Destroy(ctx context.Context) error {
 	return c.removeState()
 }
 
+// removeState leaves files that are still open to jobscript.Removal, which follows it.
 func (c *Cluster) removeState() error {
-	return c.Remove(append([]string{jobsDir}, folder.StateDirs...)...)
+	if err := c.Remove(append([]string{jobsDir}, folder.StateDirs...)...); !errors.Is(err, folder.ErrInUse) {
+		return err
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ package inside
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -23,7 +24,6 @@ const supervisorOwner = "supervisor"
 // appointment says which supervisors may keep a head. Any other ends itself,
 // which is how a head on another login node is stopped.
 type appointment struct {
-	// ID is empty if there is to be no head.
 	ID      string       `json:"id"`
 	Cluster spec.Cluster `json:"cluster"`
 }
@@ -41,20 +41,21 @@ func (c *Cluster) superseded(id string) bool {
 	return err == nil && current.ID != id
 }
 
-// appoint returns once no earlier head lives.
-func (c *Cluster) appoint(ctx context.Context, next appointment) error {
-	if err := folder.WriteJSON(c.appointmentFile(), next); err != nil {
+// dismiss returns once no head lives, or another has been appointed. It spares one submission, if named.
+func (c *Cluster) dismiss(ctx context.Context, settings spec.Cluster, spared string) error {
+	nobody := appointment{ID: rand.Text(), Cluster: settings}
+	if err := folder.WriteJSON(c.appointmentFile(), nobody); err != nil {
 		return err
 	}
 	if err := c.Kill(ctx, func(string) bool { return true }); err != nil {
 		return err
 	}
-	if err := c.endJobs(ctx, (*submission).isHead); err != nil {
+	if err := c.endJobs(ctx, func(s *submission) bool { return s.isHead() && s.Name != spared }); err != nil {
 		return err
 	}
 	err := wait.Until(ctx, 50*time.Millisecond, func() (bool, error) {
 		_, lives, err := c.holder(ctx)
-		return !lives || c.superseded(next.ID), err
+		return !lives || c.superseded(nobody.ID), err
 	})
 	if err != nil {
 		return fmt.Errorf("waiting for the head to end: %w", err)
@@ -65,28 +66,32 @@ func (c *Cluster) appoint(ctx context.Context, next appointment) error {
 // StartHead replaces any head, on whichever node it runs. Replicas stay.
 func (c *Cluster) StartHead(ctx context.Context, cluster *spec.Cluster) error {
 	daskd, err := c.currentDaskd()
-	if err == nil {
-		err = c.Prepare()
+	if err := errors.Join(err, c.Prepare()); err != nil {
+		return err
 	}
 	next, at := appointment{ID: rand.Text(), Cluster: *cluster}, c.place(cluster, daskd)
-	if err == nil {
-		err = c.appoint(ctx, next)
-	}
-	if err != nil || c.superseded(next.ID) {
-		return err
-	}
-	if err := c.ForgetHead(); err != nil {
-		return err
-	}
-	if err := os.WriteFile(c.prologueFile(), []byte(jobscript.Prologue(at, os.Getenv("PATH"))), 0o600); err != nil {
-		return err
-	}
+	var job string
 	if cluster.OnBatch().HeadJob != nil {
-		c.headJob.forget()
-		return c.submitHead(ctx, next, daskd)
+		if job, err = c.nominate(ctx, next, daskd); err != nil {
+			return err
+		}
+		defer c.headJob.forget()
 	}
+	if err := c.dismiss(ctx, *cluster, job); err != nil {
+		return err
+	}
+	err = errors.Join(c.ForgetHead(), c.noteSuccession(nil), os.WriteFile(c.prologueFile(), []byte(jobscript.Prologue(at, os.Getenv)), 0o600))
+	if err == nil {
+		err = folder.WriteJSON(c.appointmentFile(), next)
+	}
+	if err != nil || job != "" {
+		return err
+	}
+	return c.startSupervisor(ctx, supervisorCommand(at, next))
+}
 
-	command := supervisorCommand(at, next)
+// startSupervisor returns once it has the lease, or has ended.
+func (c *Cluster) startSupervisor(ctx context.Context, command []string) error {
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env = os.Environ()
 	if err := c.Detach(cmd, supervisorOwner, c.HeadLog()); err != nil {
@@ -113,20 +118,13 @@ func (c *Cluster) Head(ctx context.Context) (backend.Head, error) {
 	if failure := c.Failure(); failure != nil {
 		return backend.Head{Cause: *failure}, nil
 	}
-	last, lives, err := c.holder(ctx)
-	if lives || err != nil {
+	if lives, err := c.headLives(ctx); lives || err != nil {
 		return backend.Head{Alive: lives}, err
-	}
-	// A head whose node has only lost sight of state_dir for a while must not be replaced.
-	if !last.isOver() && c.answers(ctx) {
-		return backend.Head{Alive: true}, nil
 	}
 	return c.headJob.look(ctx, c)
 }
 
-func (c *Cluster) answers(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	conn, err := c.DialHead(ctx)
-	return err == nil && conn.Close() == nil
+func (c *Cluster) headLives(ctx context.Context) (bool, error) {
+	last, lives, err := c.holder(ctx)
+	return lives || err == nil && c.outlivesItsBeat(ctx, last), err
 }

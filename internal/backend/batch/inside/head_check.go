@@ -44,7 +44,7 @@ func (c *Cluster) CheckHead(ctx context.Context, cluster *spec.Cluster) error {
 	}
 	defer log.Close()
 	if err := errors.Join(
-		os.WriteFile(prologue, []byte(jobscript.Prologue(c.place(cluster, ""), os.Getenv("PATH"))), 0o600),
+		os.WriteFile(prologue, []byte(jobscript.Prologue(c.place(cluster, ""), os.Getenv)), 0o600),
 		folder.WriteJSON(filepath.Join(dir, trialSoftware), cluster.Over(spec.Software{})),
 	); err != nil {
 		return err

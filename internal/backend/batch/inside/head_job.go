@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/backend/batch/dialect"
 	"github.com/daskform/terraform-provider-dask/internal/backend/batch/jobscript"
+	"github.com/daskform/terraform-provider-dask/internal/backend/folder"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
@@ -35,46 +37,109 @@ func (c *Cluster) checkHeadJob(ctx context.Context, cluster *spec.Cluster) error
 	return nil
 }
 
-func (c *Cluster) submitHead(ctx context.Context, a appointment, daskd string) error {
+func (c *Cluster) submitHead(ctx context.Context, a appointment, daskd string) (*submission, error) {
 	if err := c.checkHeadJob(ctx, &a.Cluster); err != nil {
-		return err
+		return nil, err
 	}
 	at, job, s := c.place(&a.Cluster, daskd), jobscript.OfHead(c.dialect, a.Cluster.OnBatch().HeadJob), c.newSubmission("", nil)
 	err := c.submit(ctx, c.queue(&a.Cluster), job, s, jobscript.HeadJob(at, job, append(supervisorCommand(at, a), "--job", s.Name)))
 	if refusal, ok := errors.AsType[dialect.Refusal](err); ok {
-		return headRefused(refused(refusal))
+		err = headRefused(refused(refusal))
 	}
-	return err
+	return s, err
 }
 
-// relay is for the supervisor in a head's job. It queues a successor, which
+// nominate submits a head's job, and returns its name. A head that lives stays
+// until that job runs, since replicas would not outwait a long queue.
+func (c *Cluster) nominate(ctx context.Context, a appointment, daskd string) (name string, err error) {
+	s, err := c.submitHead(ctx, a, daskd)
+	if err != nil {
+		return "", err
+	}
+	q, interval := c.queue(&a.Cluster), a.Cluster.OnBatch().StatusInterval.Value()
+	var asked time.Time
+	err = wait.Until(ctx, beatInterval/5, func() (bool, error) {
+		if lives, err := c.headLives(ctx); !lives || c.hasBegun(s) {
+			return true, err
+		}
+		if time.Since(asked) < interval {
+			return false, nil
+		}
+		asked = time.Now()
+		return false, c.headJobFault(ctx, q, s)
+	})
+	if err != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+		defer cancel()
+		return "", errors.Join(fmt.Errorf("the head stays as it was, since the next one's job has not started: %w", err), c.endSubmissions(ctx, q, []*submission{s}))
+	}
+	return s.Name, nil
+}
+
+// headJobFault is nil while a head's job may yet run, which it is taken to while the system does not answer.
+func (c *Cluster) headJobFault(ctx context.Context, q queue, s *submission) error {
+	sightings, _ := q.look(ctx, []*submission{s})
+	s.learn(sightings[s.Name])
+	if head := c.judgeHeadJob(s, sightings[s.Name]); !head.Alive {
+		return errors.New(head.Cause.Message)
+	}
+	return nil
+}
+
+// relay is for the supervisor in a head's job. It keeps a successor queued, which
 // waits for the lease if it starts early, and returns when it is time to make way.
 func (c *Cluster) relay(ctx context.Context, logger hclog.Logger, a appointment, job, daskd string) {
-	began, walltime := time.Now(), a.Cluster.OnBatch().HeadJob.Walltime.Value()
+	began, settings, q := time.Now(), a.Cluster.OnBatch(), c.queue(&a.Cluster)
+	walltime := settings.HeadJob.Walltime.Value()
 	var waited time.Duration
 	// If the system does not say, the job has what it asked for.
 	own, _ := c.submissions(func(s *submission) bool { return s.Name == job })
-	if sightings, _ := c.queue(&a.Cluster).look(ctx, own); len(sightings[job].jobs) > 0 {
+	if sightings, _ := q.look(ctx, own); len(sightings[job].jobs) > 0 {
 		waited = began.Sub(own[0].Submitted)
 		walltime = endOfWalltime(began.Add(walltime), began, sightings[job].jobs[0].Left).Sub(began)
 	}
-	ctx, cancel := context.WithDeadline(ctx, began.Add(walltime-min(walltime/10, longestHandOver)))
+	ends := began.Add(walltime)
+	ctx, cancel := context.WithDeadline(ctx, ends.Add(-min(walltime/10, longestHandOver)))
 	defer cancel()
 
+	var successor *submission
 	lead := min(max(2*waited, walltime/4), walltime/2)
-	for pause := time.Until(began.Add(walltime - lead)); wait.For(ctx, pause); pause = lead / 10 {
-		// These are its predecessor's, and that of a try which may have got through.
-		err := c.endJobs(ctx, func(s *submission) bool { return s.isHead() && s.Name != job })
-		if err == nil {
-			err = c.submitHead(ctx, a, daskd)
+	for pause := time.Until(ends.Add(-lead)); wait.For(ctx, pause); pause = max(settings.StatusInterval.Value(), lead/20) {
+		var err error
+		if successor != nil {
+			err = c.headJobFault(ctx, q, successor)
+		} else if err = c.endJobs(ctx, func(s *submission) bool { return s.isHead() && s.Name != job }); err == nil {
+			// Those were its predecessor's, and that of an earlier try.
+			if successor, err = c.submitHead(ctx, a, daskd); err == nil {
+				logger.Info("queued the next head's job", "walltime_left", time.Until(ends).Round(time.Second))
+			}
 		}
-		if err == nil {
-			logger.Info("queued the next head's job", "walltime_left", time.Until(began.Add(walltime)).Round(time.Second))
-			break
+		if err != nil && ctx.Err() == nil {
+			successor, err = nil, fmt.Errorf("the head's job ends at %s, and has no successor: %w", ends.Format(time.RFC3339), err)
+			logger.Error(err.Error())
 		}
-		logger.Error("the next head's job could not be queued", "error", err)
+		if ctx.Err() != nil {
+			err = nil
+		}
+		_ = c.noteSuccession(err) // the head reports a state_dir that fails
 	}
-	<-ctx.Done()
+}
+
+func (c *Cluster) successionFile() string { return c.Path(folder.HeadDir, "succession") }
+
+// noteSuccession leaves a fault, or none, for the head to report.
+func (c *Cluster) noteSuccession(fault error) error {
+	if fault == nil {
+		return os.RemoveAll(c.successionFile())
+	}
+	return os.WriteFile(c.successionFile(), []byte(fault.Error()), 0o600)
+}
+
+func (c *Cluster) successionFault() error {
+	if text, _ := os.ReadFile(c.successionFile()); len(text) > 0 {
+		return errors.New(string(text))
+	}
+	return nil
 }
 
 // headJobWatch keeps an agent to one status query an interval, however often it is asked.

@@ -72,6 +72,19 @@ type array struct {
 	failure error
 	// spared has, by index, when a task's job may next be cancelled.
 	spared map[int]time.Time
+	// unexplained has the indices of replicas that ended before the system said why.
+	unexplained map[int]bool
+}
+
+// lateArrival is how long a submission that was never listed is looked for, to cancel it.
+const lateArrival = 10 * time.Minute
+
+func newArray(s *submission) *array {
+	return &array{submission: s, spared: map[int]time.Time{}, unexplained: map[int]bool{}}
+}
+
+func (a *array) over() bool {
+	return a.seen.over() && (a.Listed || time.Since(a.Submitted) > lateArrival)
 }
 
 // Launcher adopts the replicas that it finds, for a head with this spec. It lives until ctx ends.
@@ -96,7 +109,7 @@ func (c *Cluster) Launcher(ctx context.Context, cluster *spec.Cluster, leased fu
 }
 
 func (l *Launcher) adopt(s *submission) error {
-	a := &array{submission: s, spared: map[int]time.Time{}}
+	a := newArray(s)
 	l.arrays = append(l.arrays, a)
 	for i, name := range s.Replicas {
 		launch, err := l.cluster.ReadLaunch(name)
@@ -124,7 +137,7 @@ func (l *Launcher) add(launch backend.Launch) *replica {
 
 // started is when a replica's script began, or zero.
 func (l *Launcher) started(r *replica) time.Time {
-	info, err := os.Stat(l.cluster.Path(folder.ReplicasDir, r.Name, jobscript.Started))
+	info, err := os.Stat(l.cluster.startedFile(nil, r.Name))
 	if err != nil {
 		return time.Time{}
 	}
@@ -196,6 +209,7 @@ func (l *Launcher) Cancel(_ context.Context, names []string) error {
 func (l *Launcher) Exited(name string, explained bool) {
 	end := func() {
 		if r := l.byName[name]; r != nil && r.Phase != spec.Ended {
+			r.array.unexplained[r.index] = !explained
 			l.end(r, "its daskd has exited")
 		}
 	}
@@ -238,9 +252,10 @@ func (l *Launcher) List(context.Context) ([]backend.Replica, error) {
 
 // Outage implements backend.Poller.
 func (l *Launcher) Outage() error {
+	succession := l.cluster.successionFault()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return errors.Join(l.pollErr, l.cancelErr)
+	return errors.Join(l.pollErr, l.cancelErr, succession)
 }
 
 // Tail implements backend.Launcher.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend/batch/dialect"
@@ -25,7 +26,7 @@ const (
 var runtimeFailure = regexp.MustCompile(`(?m)^(runtime: failed to create new OS thread|fatal error: .*(memory|address space)).*$`)
 
 func (l *Launcher) liveArrays() []*array {
-	return slices.DeleteFunc(slices.Clone(l.arrays), func(a *array) bool { return a.seen.over() })
+	return slices.DeleteFunc(slices.Clone(l.arrays), func(a *array) bool { return a.over() })
 }
 
 // poll makes the status query if it is due, and reports whether it has a fresh
@@ -70,6 +71,9 @@ func (l *Launcher) observe(a *array, seen sighting, asked time.Time) {
 	}
 	for i, name := range a.Replicas {
 		switch r, job := l.byName[name], tasks[i+1]; {
+		case a.unexplained[i+1] && job != nil && job.State == dialect.Ended:
+			delete(a.unexplained, i+1)
+			l.addToLog(name, strings.TrimSpace(l.cluster.systemOutput(a.submission, i+1)+"\n"+describe(*job)))
 		case r == nil || r.array != a || r.Phase == spec.Ended:
 		case job != nil:
 			l.follow(r, job, asked)
@@ -80,6 +84,8 @@ func (l *Launcher) observe(a *array, seen sighting, asked time.Time) {
 		case r.doomed:
 			// Should the job show after all, it is cancelled then, and could not start in any case.
 			l.end(r, "it was cancelled")
+		case !a.Listed && a.ID != "" && asked.Sub(a.Submitted) > listingPatience:
+			r.Reason = a.unlisted()
 		}
 	}
 }
@@ -143,21 +149,28 @@ func (l *Launcher) endWithJob(r *replica, reason string) {
 
 func (l *Launcher) end(r *replica, reason string) {
 	r.Phase, r.Reason, r.Failure = spec.Ended, reason, nil
-	if r.array == nil {
+	if r.array == nil || r.doomed {
 		return
 	}
 	path := l.cluster.ReplicaLog(r.Name)
-	if words := l.cluster.systemOutput(r.array.submission, r.index); words != "" {
-		// It goes in the log so that it outlasts the submission. With a full disk the tail lacks it.
-		if log, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err == nil {
-			_, _ = fmt.Fprintln(log, words)
-			_ = log.Close()
-		}
+	if !r.array.unexplained[r.index] {
+		l.addToLog(r.Name, l.cluster.systemOutput(r.array.submission, r.index))
 	}
 	r.LogTail = folder.LastLines(path)
 	// Under a tight limit on threads or address space daskd itself dies, and says why far above the tail.
 	if fatal := folder.FindLine(path, runtimeFailure); fatal != "" {
 		r.Reason += "; look at the job's limits on processes and virtual memory, since its daskd said: " + fatal
+	}
+}
+
+// addToLog keeps the system's words for as long as a replica's own. With a full disk they are lost.
+func (l *Launcher) addToLog(replica, words string) {
+	if words == "" {
+		return
+	}
+	if log, err := os.OpenFile(l.cluster.ReplicaLog(replica), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err == nil {
+		_, _ = fmt.Fprintln(log, words)
+		_ = log.Close()
 	}
 }
 
@@ -207,6 +220,6 @@ func (l *Launcher) discardFinished() {
 	defer l.mu.Unlock()
 	l.arrays = slices.DeleteFunc(l.arrays, func(a *array) bool {
 		listed := slices.ContainsFunc(a.Replicas, func(name string) bool { return l.byName[name] != nil })
-		return a.seen.over() && !listed && l.cluster.discard(a.submission) == nil
+		return a.over() && !listed && l.cluster.discard(a.submission) == nil
 	})
 }

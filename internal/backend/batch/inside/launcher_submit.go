@@ -89,7 +89,7 @@ func (l *Launcher) submitArray(ctx context.Context, b backlog, room int, p *pace
 		}
 	}
 
-	a := &array{submission: l.cluster.newSubmission(first.Pool.Name, nil), spared: map[int]time.Time{}}
+	a := newArray(l.cluster.newSubmission(first.Pool.Name, nil))
 	var tasks []*replica
 	l.mu.Lock()
 	for _, r := range b.replicas {

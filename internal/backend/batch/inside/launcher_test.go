@@ -31,7 +31,9 @@ type model struct {
 	quota int
 	// silent makes the status empty. lost has a submission time out, and get through or not.
 	silent, lost, getsThrough bool
-	submissions, queries      int
+	// lagging has even a question about one job denied.
+	lagging              bool
+	submissions, queries int
 }
 
 func (m *model) do(change func()) {
@@ -72,7 +74,7 @@ func (m *model) Gone(_ context.Context, _ dialect.Run, ids []string) ([]string, 
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.DeleteFunc(ids, func(id string) bool {
-		return slices.ContainsFunc(m.jobs, func(job dialect.Job) bool { return job.Submission == id })
+		return !m.lagging && slices.ContainsFunc(m.jobs, func(job dialect.Job) bool { return job.Submission == id })
 	}), nil
 }
 
@@ -220,6 +222,20 @@ func TestASubmissionThatTimesOutIsFoundByItsNameOrGivenUp(t *testing.T) {
 			s.pass(time.Minute)
 			s.expect(want[0], want[1])
 			s.within("submissions", &s.submissions, 1, 1)
+		})
+	}
+}
+
+func TestAJobThatIsListedLateIsWaitedForOrCancelledThen(t *testing.T) {
+	for lag, phase := range map[time.Duration]string{20 * time.Second: "q", 5 * time.Minute: "e"} {
+		play(t, func(s *scene) {
+			s.silent, s.lagging = true, true
+			s.ask(1)
+			s.pass(lag)
+			s.expect(phase, "")
+			s.do(func() { s.silent, s.lagging = false, false })
+			s.pass(time.Minute)
+			s.expectJobs(strings.Count(phase, "q"))
 		})
 	}
 }

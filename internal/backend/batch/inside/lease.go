@@ -124,12 +124,23 @@ func (c *Cluster) holder(ctx context.Context) (l lease, lives bool, err error) {
 	return l, lives, err
 }
 
+// outlivesItsBeat is true of a head whose node has only lost sight of state_dir for a while.
+func (c *Cluster) outlivesItsBeat(ctx context.Context, lapsed lease) bool {
+	if lapsed.isOver() {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	conn, err := c.DialHead(ctx)
+	return err == nil && conn.Close() == nil
+}
+
 // takeLease waits until no one else holds the lease.
 func (c *Cluster) takeLease(ctx context.Context) (lease, error) {
 	mine := lease{Token: rand.Text(), Machine: thisMachine(), Pid: os.Getpid()}
 	return mine, wait.Until(ctx, beatInterval/2, func() (bool, error) {
 		last, lives, err := c.holder(ctx)
-		if lives || err != nil {
+		if lives || err != nil || c.outlivesItsBeat(ctx, last) {
 			return false, nil //nolint:nilerr // an outage is waited out
 		}
 		file, err := os.OpenFile(c.leasePath(last.number+1), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)

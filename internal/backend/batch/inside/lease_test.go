@@ -4,6 +4,8 @@ package inside
 
 import (
 	"context"
+	"errors"
+	"net"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -52,6 +54,27 @@ func TestOfManySupervisorsOneTakesTheLease(t *testing.T) {
 		_, err := first.touchLease(token.Load().(string), released)
 		check(t, err)
 	}
+}
+
+func TestAHeadThatStillAnswersKeepsItsLease(t *testing.T) {
+	c := newCluster(t)
+	head, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer head.Close()
+	stalled := time.Now().Add(-time.Minute)
+	check(t, errors.Join(c.Announce(head.Addr().String()), folder.WriteJSON(c.leasePath(1), lease{Machine: "another"}), os.Chtimes(c.leasePath(1), stalled, stalled)))
+	l, err := c.readLease()
+	check(t, err)
+	c.lease.beat, c.lease.seen = l.beat, stalled
+
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	if _, err := c.takeLease(ctx); err == nil {
+		t.Error("the lease was taken from it")
+	}
+	check(t, head.Close())
+	_, err = c.takeLease(t.Context())
+	check(t, err)
 }
 
 func TestAHolderOnAnotherNodeLivesWhileItBeatsWhateverItsClock(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend/batch/dialect"
@@ -21,18 +22,20 @@ import (
 const (
 	// commandTimeout is under the time that a site gives its agent, so that the command gets the blame.
 	commandTimeout = 45 * time.Second
-	// unrecordedPatience is how long a submission that gave no id may take to show up.
-	unrecordedPatience = 30 * time.Second
+	// listingPatience is how long a submission may take to show up, as behind a wrapper that caches.
+	listingPatience = 30 * time.Second
 )
 
 // queue is the batch system, as one cluster reaches it.
 type queue struct {
 	dialect  dialect.Dialect
 	commands map[string][]string
+	// begun reports whether a script of a submission has run.
+	begun func(*submission) bool
 }
 
 func (c *Cluster) queue(cluster *spec.Cluster) queue {
-	return queue{c.dialect, cluster.OnBatch().Commands}
+	return queue{c.dialect, cluster.OnBatch().Commands, c.hasBegun}
 }
 
 // appointedQueue has the commands of the last head, or with none, the system's own.
@@ -56,6 +59,9 @@ func (q queue) runAs(ctx context.Context, command []string, program string, args
 	cmd := exec.CommandContext(ctx, command[0], slices.Concat(command[1:], args)...)
 	cmd.Dir, _ = os.UserHomeDir()
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	// What a wrapper has started must not submit after all.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	hidden := append([]string{"DASKD_"}, q.dialect.Syntax().Hidden...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -90,7 +96,7 @@ func (q queue) check(ctx context.Context, job jobscript.Job) *spec.Problem {
 	if !job.IsPlain() {
 		return nil
 	}
-	if refusal, ok := errors.AsType[dialect.Refusal](q.dialect.Check(ctx, q.run, job.Request)); ok {
+	if refusal, ok := errors.AsType[dialect.Refusal](q.dialect.Check(ctx, q.run, job.Request)); ok && !refusal.Assumed {
 		return refused(refusal)
 	}
 	return nil
@@ -104,10 +110,10 @@ func (q queue) submit(ctx context.Context, job jobscript.Job, s dialect.Submissi
 		}
 		return q.run(ctx, program, args...)
 	}, s)
-	if refusal, ok := errors.AsType[dialect.Refusal](err); ok && !refusal.Full && !job.IsPlain() {
+	if refusal, ok := errors.AsType[dialect.Refusal](err); ok && !refusal.Full {
 		limit, broken := errors.AsType[dialect.Refusal](q.dialect.Check(ctx, q.run, job.Request))
 		if broken && limit.Message != refusal.Message {
-			refusal.Message += "; unless its own directives say otherwise, " + limit.Message
+			refusal.Message += "; the cause may be that " + limit.Message
 		}
 		return "", refusal
 	}
@@ -180,7 +186,8 @@ func (q queue) look(ctx context.Context, submissions []*submission) (map[string]
 	}
 	for _, s := range submissions {
 		if len(sightings[s.Name].jobs) == 0 {
-			sightings[s.Name] = sighting{gone: slices.Contains(gone, s.ID) || s.ID == "" && asked.Sub(s.Submitted) > unrecordedPatience}
+			overdue := asked.Sub(s.Submitted) > listingPatience
+			sightings[s.Name] = sighting{gone: s.ID == "" && overdue || slices.Contains(gone, s.ID) && (s.Listed || overdue || q.begun(s))}
 		}
 	}
 	return sightings, nil

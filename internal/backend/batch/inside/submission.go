@@ -40,7 +40,8 @@ type submission struct {
 	// Pool is empty for a head's job.
 	Pool string `json:"pool,omitempty"`
 	// Replicas are those of the array's tasks, in order.
-	Replicas  []string  `json:"replicas,omitempty"`
+	Replicas []string `json:"replicas,omitempty"`
+	// Submitted is when the submit command ended, or until then, began.
 	Submitted time.Time `json:"submitted"`
 }
 
@@ -54,6 +55,26 @@ func (c *Cluster) newSubmission(pool string, replicas []string) *submission {
 }
 
 func (s *submission) isHead() bool { return s.Pool == "" }
+
+// startedFile is what a replica's script makes first, or for a head's job, its supervisor.
+func (c *Cluster) startedFile(s *submission, replica string) string {
+	if replica == "" {
+		return c.Path(jobsDir, s.Name, jobscript.Started)
+	}
+	return c.Path(folder.ReplicasDir, replica, jobscript.Started)
+}
+
+func (c *Cluster) hasBegun(s *submission) bool {
+	return slices.ContainsFunc(append([]string{""}, s.Replicas...), func(replica string) bool {
+		_, err := os.Stat(c.startedFile(s, replica))
+		return err == nil
+	})
+}
+
+// unlisted words a job that exists by its id, and that no list has by its name.
+func (s *submission) unlisted() string {
+	return fmt.Sprintf("the batch system does not list job %s under the name %s, so it cannot be followed; does the site rename jobs?", s.ID, s.Name)
+}
 
 // learn takes the id from the system's own list, and reports whether that is news.
 func (s *submission) learn(seen sighting) bool {
@@ -84,7 +105,8 @@ func (c *Cluster) submit(ctx context.Context, q queue, job jobscript.Job, s *sub
 	s.ID, err = q.submit(ctx, job, dialect.Submission{Name: s.Name, Count: max(1, len(s.Replicas)), Script: scriptPath, Output: dir})
 	if _, refused := errors.AsType[dialect.Refusal](err); refused {
 		_ = c.discard(s) // one that is left is found to have no job
-	} else if err == nil {
+	} else {
+		s.Submitted = time.Now()
 		_ = c.record(s) // the name finds the job all the same
 	}
 	return err
@@ -111,14 +133,8 @@ func (c *Cluster) submissions(match func(*submission) bool) (found []*submission
 }
 
 // systemOutput is what the batch system itself wrote of one task, as when it ran out of memory.
-func (c *Cluster) systemOutput(s *submission, index int) (text string) {
-	entries, _ := os.ReadDir(c.Path(jobsDir, s.Name)) // it only adds to a log
-	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), fmt.Sprint(".", index)) {
-			text += folder.LastLines(c.Path(jobsDir, s.Name, entry.Name()))
-		}
-	}
-	return text
+func (c *Cluster) systemOutput(s *submission, index int) string {
+	return folder.LastLines(c.Path(jobsDir, s.Name, fmt.Sprint(s.Name, ".", index)))
 }
 
 // endJobs cancels the submissions that match, and waits until the system has let go of them.
@@ -157,7 +173,10 @@ func (c *Cluster) endSubmissions(ctx context.Context, q queue, left []*submissio
 			return err
 		}
 		if !wait.For(ctx, pause) {
-			return fmt.Errorf("waiting for the end of job %s: %w", left[0].Name, ctx.Err())
+			if s := left[0]; !s.Listed {
+				return fmt.Errorf("%s Cancel it yourself, and try again", s.unlisted())
+			}
+			return fmt.Errorf("waiting for the end of job %s: %w", left[0].ID, ctx.Err())
 		}
 	}
 }

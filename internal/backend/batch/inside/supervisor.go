@@ -20,19 +20,20 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
+// appointmentPatience covers the end of the head before, which a job's start sets going.
+const appointmentPatience = 3 * time.Minute
+
+var errSuperseded = errors.New("another head was appointed, or none")
+
 // KeepHead takes the lease and supervises a head, for as long as its
 // appointment lasts. job names its own submission, if it runs in one.
 func (c *Cluster) KeepHead(ctx context.Context, logger hclog.Logger, id, job string) error {
-	a, err := c.appointment()
+	a, err := c.awaitAppointment(ctx, id, job)
 	if err != nil {
 		return err
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	errSuperseded := errors.New("another head was appointed, or none")
-	if a.ID != id {
-		return errSuperseded
-	}
 	go func() {
 		for wait.For(ctx, beatInterval/2) {
 			if c.superseded(id) {
@@ -51,21 +52,44 @@ func (c *Cluster) KeepHead(ctx context.Context, logger hclog.Logger, id, job str
 	if err != nil {
 		return errors.Join(context.Cause(ctx), err)
 	}
+	_ = c.noteSuccession(nil) // that was about this job
 	beating := make(chan struct{})
 	go func() {
 		defer close(beating)
 		c.beat(ctx, mine, end)
 	}()
 	at := c.place(&a.Cluster, os.Args[0])
-	err = c.Supervise(ctx, logger, func() *exec.Cmd {
+	err = c.Supervise(ctx, logger, mine.owner(), func() *exec.Cmd {
 		cmd := exec.CommandContext(ctx, "bash", "-l", c.prologueFile(), at.Daskd, "head", "--batch", at.Argument(), "--token", mine.Token)
-		cmd.Env = append(os.Environ(), c.Mark(folder.HeadOwner))
+		cmd.Env = append(os.Environ(), c.Mark(mine.owner()))
 		return cmd
 	})
 	end(nil)
 	<-beating
 	return errors.Join(err, c.resign(context.WithoutCancel(ctx), mine))
 }
+
+func (c *Cluster) awaitAppointment(ctx context.Context, id, job string) (a appointment, err error) {
+	patience := time.Duration(0)
+	if job != "" {
+		if err := os.Mkdir(c.startedFile(&submission{Name: job}, ""), 0o700); err != nil {
+			return a, err
+		}
+		patience = appointmentPatience
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if wait.Until(ctx, beatInterval/10, func() (bool, error) {
+		a, err = c.appointment()
+		return a.ID == id, nil
+	}) != nil {
+		return a, errors.Join(errSuperseded, err)
+	}
+	return a, nil
+}
+
+// owner marks the processes of one supervisor's heads apart from any other's on the same node.
+func (l lease) owner() string { return folder.HeadOwner + l.Token }
 
 func (c *Cluster) beat(ctx context.Context, mine lease, end context.CancelCauseFunc) {
 	for wait.For(ctx, beatInterval) {
@@ -87,11 +111,7 @@ func (c *Cluster) resign(ctx context.Context, mine lease) error {
 		// NFS keeps this program and its log for as long as this process has them.
 		return syscall.Exec("/bin/bash", []string{"bash", "-c", "exec >/dev/null 2>&1\n" + jobscript.Removal}, append(os.Environ(), "cluster="+c.Path()))
 	}
-	// Once the lease is another's, so may be the processes that are marked as a head's.
-	if held, err := c.touchLease(mine.Token, time.Now()); !held {
-		return err
-	}
-	if err := c.KillHead(ctx); err != nil {
+	if err := c.KillOwner(ctx, mine.owner()); err != nil {
 		return err
 	}
 	_, err := c.touchLease(mine.Token, released)

@@ -56,6 +56,11 @@ func (j Job) check(at string) (faults []spec.Fault) {
 			fault("directives", "%q is not an option of %s, which starts with a hyphen", directive, syntax.Programs[0])
 		}
 	}
+	for _, lines := range [][2]string{{"resource_spec", j.Settings.ResourceSpec}, {"directives", strings.Join(j.extra(), " ")}} {
+		if syntax.Walltime != "" && strings.Contains(lines[1], syntax.Walltime) {
+			fault(lines[0], "it sets a walltime, which the head must know ahead; set %swalltime", at)
+		}
+	}
 	if option := j.sets(syntax.Reserved); option != "" {
 		fault("directives", "%s cannot be set: with it, the head could not follow the job and its log", option)
 	}

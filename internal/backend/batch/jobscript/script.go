@@ -70,13 +70,15 @@ func HeadJob(at Place, job Job, supervisor []string) string {
 	})
 }
 
-// Prologue is the script through which a command of the head's runs. It takes
-// that command as its arguments, which a prologue is free to change.
-func Prologue(at Place, path string) string {
-	return script([]string{
-		`readonly dask_command=("$@")`,
-		"set --",
-		// A profile may drop where the user has the system's commands.
-		`PATH="$PATH":` + shellescape.Quote(path),
-	}, at.Prologue, []string{"", `exec "${dask_command[@]}"`})
+// Prologue is the script through which a command of the head's runs. It takes that command
+// as its arguments. getenv gives the variables with which the system's commands are known to work.
+func Prologue(at Place, getenv func(string) string) string {
+	// A profile or a `module purge` may drop them.
+	restored := []string{"", `PATH="$PATH":` + shellescape.Quote(getenv("PATH"))}
+	for _, name := range dialect.All[at.System].Syntax().Site {
+		if value := getenv(name); value != "" {
+			restored = append(restored, fmt.Sprintf(`[ -n "$%s" ] || export %[1]s=%s`, name, shellescape.Quote(value)))
+		}
+	}
+	return script([]string{`readonly dask_command=("$@")`, "set --"}, at.Prologue, restored, []string{`exec "${dask_command[@]}"`})
 }

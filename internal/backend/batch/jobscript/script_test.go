@@ -58,14 +58,14 @@ func TestAUsersDirectiveStandsWhereItWins(t *testing.T) {
 			spec.Job{Directives: []string{" #SBATCH --time=5 "}, SkipDirectives: []string{"--export", "requeue"}},
 			"#SBATCH --cpus-per-task=2\n#SBATCH --mem=22889M\n#SBATCH --time=01:00:00\n#SBATCH --time=5\n\n",
 		},
-		"pbs": {spec.Job{Directives: []string{"-l walltime=5:00"}}, "#!/bin/bash -l\n#PBS -l walltime=5:00\n"},
+		"pbs": {spec.Job{Directives: []string{"-q long"}}, "#!/bin/bash -l\n#PBS -q long\n"},
 	} {
 		pool := poolWith(tc.job)
 		if script := Preview(system, pool); !strings.Contains(script, tc.want) {
 			t.Errorf("%s lacks %q:\n%s", system, tc.want, script)
 		}
 		if OfPool(dialect.All[system], pool).IsPlain() {
-			t.Errorf("%s: its limits would be checked against a walltime that it does not ask for", system)
+			t.Errorf("%s: its limits would be checked against what it does not ask for", system)
 		}
 	}
 }
@@ -76,6 +76,7 @@ func TestSettingsThatASystemWouldMisreadAreRefused(t *testing.T) {
 		`batch.queue: Grid Engine takes no ' '`:     poolWith(spec.Job{Queue: "a -l b"}),
 		`batch.directives: -N cannot be set`:        poolWith(spec.Job{Directives: []string{"-V -N mine"}}),
 		`"#PBS -m n" is not an option of qsub`:      poolWith(spec.Job{Directives: []string{"#PBS -m n"}}),
+		`it sets a walltime`:                        poolWith(spec.Job{ResourceSpec: "h_vmem=2G,h_rt=0:30:00"}),
 		`batch.memory_per_cpu: it does not apply`:   poolWith(spec.Job{MemoryPerCPU: true}),
 		`"--mem" is in none of the job's`:           poolWith(spec.Job{SkipDirectives: []string{"--mem"}}),
 		`"sbatch" is never run; the commands are`:   &spec.Cluster{Batch: &spec.BatchCluster{Commands: map[string][]string{"sbatch": {"x"}}}},

@@ -3,6 +3,7 @@ package shell
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -88,10 +89,10 @@ func (s SSH) socket() string {
 	return filepath.Join(home(), ".ssh", "daskctl-"+spec.Digest(s.User, s.Host, s.Port))
 }
 
-func (s SSH) command(shared bool, options []string, remote ...string) *exec.Cmd {
-	args := []string{"-T", "-a", "-x", "-oClearAllForwardings=yes", "-oRemoteCommand=none", "-oServerAliveInterval=15", "-oConnectTimeout=20"}
-	if file := s.configFile(); file != "" {
-		args = append(args, "-F", file)
+func (s SSH) command(config string, shared bool, options []string, remote ...string) *exec.Cmd {
+	args := []string{"-T", "-a", "-x", "-oClearAllForwardings=yes", "-oRemoteCommand=none", "-oServerAliveInterval=15"}
+	if config != "" {
+		args = append(args, "-F", config)
 	}
 	if shared {
 		args = append(args, "-S", strings.ReplaceAll(s.socket(), "%", "%%"))
@@ -105,13 +106,39 @@ func (s SSH) command(shared bool, options []string, remote ...string) *exec.Cmd 
 	return exec.Command("ssh", slices.Concat(args, options, []string{"--", s.Host}, remote)...)
 }
 
+// unattended is a config and not options, since only a config is passed on to jump hosts.
+// They would otherwise be sent empty passwords, for which sites lock an account.
+const unattended = "BatchMode yes\nStrictHostKeyChecking yes\nControlMaster no\nConnectTimeout 20\n"
+
+// writeUnattended writes that config, ahead of those that ssh would have read.
+func (s SSH) writeUnattended() (path string, err error) {
+	included := `~/.ssh/config /etc/ssh/ssh_config`
+	if own := s.configFile(); own != "" {
+		if own, err = filepath.Abs(own); err == nil {
+			_, err = os.Stat(own)
+		}
+		if included = `"` + filepath.ToSlash(own) + `"`; err != nil {
+			return "", fmt.Errorf("the SSH config: %w", err)
+		}
+	}
+	file, err := os.CreateTemp("", "dask-ssh-")
+	if err != nil {
+		return "", err
+	}
+	_, err = file.WriteString(unattended + "Include " + included + "\n")
+	return file.Name(), errors.Join(err, file.Close())
+}
+
 // Open starts a login shell there. It never prompts. It uses the connection
 // that Login left, or else any that the user's own config shares.
 func (s SSH) Open(ctx context.Context) (*Shell, error) {
-	_, err := os.Stat(s.socket())
-	cmd := s.command(err == nil, []string{"-oBatchMode=yes", "-oStrictHostKeyChecking=yes", "-oControlMaster=no"}, "bash -lc '"+loginScript+"'")
-	cmd.Env = append(os.Environ(), "SSH_ASKPASS_REQUIRE=never")
-	return start(ctx, cmd, s.explain)
+	config, err := s.writeUnattended()
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(config)
+	_, err = os.Stat(s.socket())
+	return start(ctx, s.command(config, err == nil, nil, "bash -lc '"+loginScript+"'"), s.explain)
 }
 
 func (s SSH) explain(complaint string) error {
@@ -131,8 +158,8 @@ func (s SSH) explain(complaint string) error {
 // Login is the command that asks the user what it must, and leaves a shared connection until that has idled for a time.
 func (s SSH) Login(idle time.Duration) (*exec.Cmd, error) {
 	options := []string{"-oControlMaster=auto", fmt.Sprintf("-oControlPersist=%d", int(idle.Seconds())), "-oStrictHostKeyChecking=ask", "-oBatchMode=no"}
-	return s.command(true, options, "true"), os.MkdirAll(filepath.Dir(s.socket()), 0o700)
+	return s.command(s.configFile(), true, options, "true"), os.MkdirAll(filepath.Dir(s.socket()), 0o700)
 }
 
 // Logout is the command that ends the shared connection.
-func (s SSH) Logout() *exec.Cmd { return s.command(true, []string{"-O", "exit"}) }
+func (s SSH) Logout() *exec.Cmd { return s.command(s.configFile(), true, []string{"-O", "exit"}) }

@@ -43,6 +43,7 @@ def fork(link: Link, known_pid: int) -> None:
 @functools.cache
 def warm_up() -> None:
     """Do once what each worker would do as it starts, on its own pages and from the disk."""
+    # dask.array would save more, but with xarray it imports pyarrow, which starts a thread.
     import tornado.platform.asyncio  # noqa: F401
 
     distributed.versions.get_versions()
