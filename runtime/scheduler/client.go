@@ -21,6 +21,9 @@ type client struct {
 	// told are the problems of which it has been warned, and missed counts the events that it was too slow for.
 	told   map[string]bool
 	missed int
+	// retried are the keys of its latest calls to retry, and retriedAt the time of the last.
+	retried   []wire.Key
+	retriedAt float64
 }
 
 // serveClient takes a client's stream, to its end.
@@ -153,6 +156,7 @@ func (s *server) takeClientMessage(c *client, op string, message wire.Value, sub
 		s.publishAs(message.Get("topic"), message.Get("msg"))
 	case "heartbeat-client":
 		c.mail.post(wire.Map{"op": "adjust-heartbeat-interval", "interval": 10 * heartbeatSeconds(len(s.clients))})
+		s.reportRetried(c)
 	case "keep-alive":
 	default:
 		if !s.shared.Take(c.Client, op, message) {
@@ -189,8 +193,25 @@ func (s *server) retry(c call) (any, error) {
 		}
 		tasks = append(tasks, t)
 	}
-	if id := c.Get("client").Text(); id != "" {
-		s.publish(wire.Map{"action": "retry", "count": len(tasks)}, id)
+	keys := s.state.Retry(tasks)
+	if caller := s.clients[c.Get("client").Text()]; caller != nil {
+		s.publish(wire.Map{"action": "retry", "count": len(tasks)}, caller.ID)
+		caller.retried, caller.retriedAt = append(caller.retried, keys...), s.state.Now
 	}
-	return s.state.Retry(tasks), nil
+	return keys, nil
+}
+
+// reportRetried repeats how retried tasks ended. The reply to retry marks their futures pending, so a
+// busy client that read their results first would wait for ever. A later heartbeat shows that it has caught up.
+func (s *server) reportRetried(c *client) {
+	const replySeconds = 1
+	if s.state.Now < c.retriedAt+replySeconds {
+		return
+	}
+	for _, key := range c.retried {
+		if s.state.Task(key) != nil {
+			s.state.Report(c.Client, key)
+		}
+	}
+	c.retried = nil
 }
