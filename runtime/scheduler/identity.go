@@ -13,8 +13,10 @@ func (s *server) identify(c call) (any, error) {
 			workers = append(workers, wire.Entry{Key: w.Address, Value: w.identity()})
 		}
 	}
+	// A notebook cannot show a Client unless this entry is there, even with no dashboard.
+	services := wire.Map{"dashboard": 0}
 	return wire.Map{
-		"type": "Scheduler", "id": s.id, "address": s.info.Address, "services": wire.Map{}, "started": s.started,
+		"type": "Scheduler", "id": s.id, "address": s.info.Address, "services": services, "started": s.started,
 		"n_workers": len(s.state.Workers()), "total_threads": threads, "total_memory": memory, "workers": workers,
 	}, nil
 }

@@ -34,6 +34,10 @@ class Scheduler(PlacingScheduler):
     def start_http_server(self, *args: Any, **kwargs: Any) -> None:
         """Open no HTTP port: Dask's asks for no certificate."""
 
+    def identity(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """A notebook cannot show a Client unless there is an entry for the dashboard."""
+        return {**super().identity(*args, **kwargs), "services": {"dashboard": 0}}
+
     def check_idle_saturated(self, ws: WorkerState, occ: float = -1.0) -> None:
         super().check_idle_saturated(ws, occ)
         if ws.processing:
