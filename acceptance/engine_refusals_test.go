@@ -3,7 +3,6 @@
 package acceptance
 
 import (
-	"fmt"
 	"regexp"
 	"testing"
 )
@@ -15,23 +14,20 @@ func TestTheGoEngineRefusesWhatItCannotDo(t *testing.T) {
 	l := newLab(t)
 	l.run(l.step(cluster(`engine = "go"`), pool("cpu", "replicas = 1\nprocesses = 2\nthreads = 1\nmemory = \"2GB\"")).then(func() {
 		c := l.client()
-		c.do(fmt.Sprintf(`import threading
+		c.do(`import threading
 from distributed.diagnostics import MemorySampler
 from distributed.diagnostics.progressbar import MultiProgressBar
-dump = %q + "/dump"
 x = c.submit(abs, -1)
 async def read_feed():
     comm = await c.rpc.connect(c.scheduler.address)
     await comm.write({"op": "feed", "function": distributed.protocol.pickle.dumps(id)})
-    await comm.read()`, t.TempDir()))
+    await comm.read()`)
 		for code, name := range map[string]string{
 			`distributed.performance_report().__enter__()`:                  "performance_report",
 			`c.sync(c.scheduler.performance_report, start=0, last_count=0)`: "performance_report",
 			`c.sync(MultiProgressBar([x], group_by="spans").listen)`:        "A progress bar with group_by",
-			`c.sync(read_feed)`:                                          "Scheduler.feed",
-			`c.dump_cluster_state(dump)`:                                 "Client.dump_cluster_state",
-			`c.dump_cluster_state(dump, write_from_scheduler=True)`:      "Client.dump_cluster_state",
-			`c.profile(scheduler=True)`:                                  "Client.profile(scheduler=True)",
+			`c.sync(read_feed)`:         "Scheduler.feed",
+			`c.profile(scheduler=True)`: "Client.profile(scheduler=True)",
 			`MemorySampler().sample(measure="optimistic").__enter__()`:   "MemorySampler with the measure 'optimistic'",
 			`c.retire_workers(n=1, key=lambda worker: worker.host)`:      "Grouping the workers to close by a key",
 			`c.sync(c.scheduler.workers_to_close, n=1, attribute="pid")`: "workers_to_close with the attribute pid",

@@ -14,20 +14,22 @@ import (
 // diagnosticCalls say what the cluster does and has done.
 func (s *server) diagnosticCalls() map[string]handler {
 	return map[string]handler{
-		"get_task_stream":         s.readTaskStream,
-		"get_task_stream_index":   s.locked(s.taskStreamIndex),
-		"start_task_metadata":     s.locked(s.startTaskMetadata),
-		"stop_task_metadata":      s.locked(s.stopTaskMetadata),
-		"memory_sampler_start":    s.locked(s.startSampler),
-		"memory_sampler_stop":     s.locked(s.stopSampler),
-		"subscribe_worker_status": s.streamRoster,
-		"logs":                    s.logger.recent,
-		"get_logs":                s.logger.recent,
-		"worker_logs":             s.workerLogs,
-		"call_stack":              s.callStacks,
-		"profile":                 s.profile,
-		"benchmark_hardware":      s.benchmarkHardware,
-		"echo":                    func(c call) (any, error) { return c.Get("data"), nil },
+		"get_task_stream":           s.readTaskStream,
+		"get_task_stream_index":     s.locked(s.taskStreamIndex),
+		"start_task_metadata":       s.locked(s.startTaskMetadata),
+		"stop_task_metadata":        s.locked(s.stopTaskMetadata),
+		"memory_sampler_start":      s.locked(s.startSampler),
+		"memory_sampler_stop":       s.locked(s.stopSampler),
+		"subscribe_worker_status":   s.streamRoster,
+		"logs":                      s.logger.recent,
+		"get_logs":                  s.logger.recent,
+		"worker_logs":               s.workerLogs,
+		"call_stack":                s.callStacks,
+		"profile":                   s.profile,
+		"benchmark_hardware":        s.benchmarkHardware,
+		"get_cluster_state":         s.clusterState,
+		"dump_cluster_state_to_url": s.writeClusterState,
+		"echo":                      func(c call) (any, error) { return c.Get("data"), nil },
 	}
 }
 

@@ -155,13 +155,16 @@ func (s *server) prefixStatuses(call) (any, error) {
 	return counts, nil
 }
 
-// story has the shape of Dask's, whose transitions also recommend others.
 func (s *server) story(c call) (any, error) {
-	var steps [][]any
-	for _, step := range s.state.Story(c.Get("keys_or_stimuli").Keys()) {
+	return asStory(s.state.Story(c.Get("keys_or_stimuli").Keys())), nil
+}
+
+// asStory has the shape of Dask's, whose transitions also recommend others.
+func asStory(transitions []state.Transition) (steps [][]any) {
+	for _, step := range transitions {
 		steps = append(steps, []any{step.Key, step.From.String(), step.To.String(), wire.Map{}, stimulus, step.Time})
 	}
-	return steps, nil
+	return steps
 }
 
 func (s *server) runSpec(c call) (any, error) {

@@ -11,13 +11,7 @@ import (
 
 // addRefusals has what needs the live Python Scheduler raise under the name that users know it by.
 func addRefusals(calls map[string]handler) {
-	for op, name := range map[string]string{
-		"performance_report":        "performance_report",
-		"get_cluster_state":         "Client.dump_cluster_state",
-		"dump_cluster_state_to_url": "Client.dump_cluster_state",
-	} {
-		calls[op] = func(call) (any, error) { return nil, wire.Unsupported(name) }
-	}
+	calls["performance_report"] = func(call) (any, error) { return nil, wire.Unsupported("performance_report") }
 
 	// A report begins by running a function of its own here, and had better fail before the work than after it.
 	run := calls["run_function"]

@@ -29,8 +29,13 @@ func (l *transitionLog) record(key Key, from, to Status, now float64) {
 	}
 }
 
+// Transitions returns the latest, in order.
+func (s *State) Transitions() []Transition {
+	all := slices.Concat(s.log.entries[s.log.next:], s.log.entries[:s.log.next])
+	return slices.DeleteFunc(all, func(t Transition) bool { return t.Key == "" })
+}
+
 // Story returns the latest transitions of some keys, in order.
 func (s *State) Story(keys []Key) []Transition {
-	all := slices.Concat(s.log.entries[s.log.next:], s.log.entries[:s.log.next])
-	return slices.DeleteFunc(all, func(t Transition) bool { return !slices.Contains(keys, t.Key) })
+	return slices.DeleteFunc(s.Transitions(), func(t Transition) bool { return !slices.Contains(keys, t.Key) })
 }

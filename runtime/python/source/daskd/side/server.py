@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import gc
 import logging
 from collections.abc import Callable
 from typing import Any
 
 import msgpack  # type: ignore[import-untyped]
-from distributed import profile, protocol, versions
+from distributed import cluster_dump, profile, protocol, versions
 from distributed.core import error_message
 
 from daskd.side import progress, settings, shuffle
@@ -37,6 +38,7 @@ class Server:
             "lay_out_shuffle": shuffle.lay_out,
             "read_progress_bar": progress.read_bar,
             "merge_profiles": lambda profiles: profile.merge(*profiles),
+            "dump_cluster_state_to_url": _write_dump,
             "versions": versions.get_versions,
             "version_warning": _version_warning,
         }
@@ -90,3 +92,12 @@ class Server:
 
 def _version_warning(workers: dict[str, Any], source: Any, name: str) -> object:
     return versions.error_message(versions.get_versions(), workers, source, name)
+
+
+def _write_dump(state: Any, exclude: object, url: str, **options: Any) -> None:
+    """Go has already left out what is excluded."""
+
+    async def get_state() -> Any:
+        return state
+
+    asyncio.run(cluster_dump.write_state(get_state, url, **options))
