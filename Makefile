@@ -64,8 +64,8 @@ lab: $(TOOLS)/venv.done
 	go mod download
 	$(BUILD) -o $(TOOLS)/bin/lab ./acceptance/lab
 
-test-local: $(TOOLS)/venv.done $(TOOLS)/older-dask.done
-	$(LAB_ENV) LAB_OLDER_DASK="$(CURDIR)/$(TOOLS)/older-dask" $(GO_TEST) ./... $(TESTFLAGS)
+test-local: $(TOOLS)/venv.done $(TOOLS)/older-dask.done $(TOOLS)/oldest.done
+	$(LAB_ENV) LAB_OLDEST_PYTHON="$(CURDIR)/$(TOOLS)/oldest/bin/python" LAB_OLDER_DASK="$(CURDIR)/$(TOOLS)/older-dask" $(GO_TEST) ./... $(TESTFLAGS)
 
 $(LABS:%=test-%): test-%: lab
 	$(call in_lab,$*) $(GO_TEST) ./acceptance ./internal/backend/batch/dialect -run '$(TESTS_$*)|$(CORE)' $(TESTFLAGS)
@@ -113,6 +113,11 @@ $(TOOLS)/venv.done: requirements.txt
 $(TOOLS)/older-dask.done: $(TOOLS)/venv.done
 	$(VENV)/python -m pip install --quiet --disable-pip-version-check --upgrade --no-deps \
 		--target $(TOOLS)/older-dask dask==2026.7.1 distributed==2026.7.1
+	touch $@
+
+$(TOOLS)/oldest.done: requirements-oldest.txt
+	$(PYTHON) -m venv $(TOOLS)/oldest
+	$(TOOLS)/oldest/bin/python -m pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
 # The peer of the benchmark on Kubernetes.

@@ -72,9 +72,15 @@ func runCases(t *testing.T, interpreter, engine string) (outcomes map[string]out
 			t.Errorf("on the %s engine: %v\n%s", engine, err, logs)
 		}
 		for line := range bytes.Lines(output) {
-			var o outcome
+			var o struct {
+				outcome
+				Seconds float64
+			}
 			check(json.Unmarshal(line, &o))
-			outcomes[o.Case] = o
+			outcomes[o.Case] = o.outcome
+			if os.Getenv("LAB_CASES") != "" {
+				t.Logf("%s %5.2fs %s: %.200s", engine, o.Seconds, o.Case, o.Value)
+			}
 		}
 	}))
 	return outcomes, logs

@@ -5,6 +5,7 @@ import json
 import re
 import signal
 import sys
+import time
 import traceback
 import warnings
 from pathlib import Path
@@ -47,9 +48,12 @@ def main():
     signal.signal(signal.SIGALRM, hang_up)
     warnings.simplefilter("ignore")
     for title, case in cases(sys.argv[1]):
+        began = time.monotonic()
         with Client() as client:
             client.wait_for_workers(3, timeout=CASE_SECONDS)
-            print(json.dumps({"case": title, **outcome(case, client)}), file=report)
+            line = {"case": title, **outcome(case, client)}
+            line["seconds"] = time.monotonic() - began
+            print(json.dumps(line), file=report)
             report.flush()
 
 

@@ -26,3 +26,9 @@ def until(condition):
 
 def workers(c):
     return sorted(c.nthreads())
+
+
+def holders(c, future):
+    """As the workers themselves have it."""
+    has = c.run(lambda key, dask_worker: key in dask_worker.data, future.key)
+    return sorted(address for address in has if has[address])
