@@ -51,7 +51,13 @@ func newMailbox(hangUp func()) *mailbox { return &mailbox{posted: newSignal(), h
 
 // begin starts a message, which the caller then writes.
 func (m *mailbox) begin() {
-	if m.addMessage(); !m.urgent {
+	m.addMessage()
+	m.hurry()
+}
+
+// hurry sends what waits, though it be only keys to drop.
+func (m *mailbox) hurry() {
+	if !m.urgent {
 		m.urgent = true
 		m.posted.raise()
 	}

@@ -58,6 +58,10 @@ func (s *server) dropDirectScatter() {
 func expectData(workers []*worker, change int) {
 	for _, w := range workers {
 		w.drain.arriving += change
+		// Keys recur, and an earlier one's drop must not come after the new data.
+		if change > 0 {
+			w.mail.hurry()
+		}
 	}
 }
 
