@@ -76,7 +76,7 @@ batch = { account = %q, scratch_directory = %q, prologue = ["export ORDER=$ORDER
 					}
 					return err
 				}))
-				equal(t, "files with keys in "+root, keys, map[string]int{b.stateDir: 4, scratch: 1}[root])
+				equal(t, "files with keys in "+root, keys, map[string]int{b.stateDir: 3 + pythonSchedulers(), scratch: 1}[root])
 			}
 			equal(t, "the folder's mode", must(os.Stat(filepath.Join(b.stateDir, clusterName))).Mode().Perm(), 0o700)
 		}),

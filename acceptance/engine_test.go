@@ -2,7 +2,20 @@
 
 package acceptance
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+)
+
+// pythonSchedulers is for counts of files, which the Go scheduler does without.
+func pythonSchedulers() int {
+	if engineName == spec.EnginePython {
+		return 1
+	}
+	return 0
+}
 
 func TestChangingTheEngineRestartsTheHeadAndNamesSettingsThatWillNotCount(t *testing.T) {
 	l := newLab(t)
@@ -19,4 +32,22 @@ func TestChangingTheEngineRestartsTheHeadAndNamesSettingsThatWillNotCount(t *tes
 			c.raises(tasks, `NotImplementedError.*engine = "python"`)
 		}),
 	)
+}
+
+func TestGraphsThatNeverExpandHoldUpNoOtherClientAndGoWithTheirOwn(t *testing.T) {
+	l := newLab(t)
+	l.run(l.step(cluster(`engine = "go"`), pool("cpu", "replicas = 1")).then(func() {
+		c := l.client()
+		c.do(`class Endless:
+    def __reduce__(self):
+        return eval, (f"__import__('os').getpid() == {os.getpid()} or __import__('time').sleep(3600)",)
+cancelled = c.submit(abs, -1)
+cancelled.cancel()`)
+		// There are more of them than there are processes to expand graphs.
+		for i := range 5 {
+			c.do("other = Client(set_as_default=False)\nendless = other.submit(id, Endless(), pure=False)\ntime.sleep(0.3)")
+			c.expect(fmt.Sprintf("c.cancel(cancelled); c.submit(abs, -%d).result()", i+2), fmt.Sprint(i+2))
+			c.do("other.close()")
+		}
+	}))
 }

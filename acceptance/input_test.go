@@ -83,7 +83,7 @@ func TestAPortInUseIsNamed(t *testing.T) {
 	taken := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer taken.Close()
 	port := fmt.Sprint("scheduler_port = ", taken.Addr().(*net.TCPAddr).Port)
-	l.run(l.step(cluster(port)).fails("port_unavailable.*Address already in use.*Set another scheduler_port"))
+	l.run(l.step(cluster(port)).fails("port_unavailable.*[Aa]ddress already in use.*Set another scheduler_port"))
 }
 
 func TestANameInUseIsRefusedWithTheImportCommand(t *testing.T) {

@@ -64,7 +64,7 @@ func TestLocalKeysAreTheirOwnersAloneAndPortsAreOnLoopback(t *testing.T) {
 			}
 			return err
 		}))
-		equal(t, "files with keys: CA, client, viewer, scheduler, replica and worker", keys, 6)
+		equal(t, "files with keys: CA, client, viewer, replica, worker and a Python scheduler", keys, 5+pythonSchedulers())
 		for _, address := range b.Listeners(clusterName) {
 			matches(t, "a listener's address", address, `^127\.0\.0\.1:`)
 		}
@@ -141,7 +141,7 @@ func TestLocalSpillFoldersGoWithTheClusterAndUsersModulesAreTheirOwn(t *testing.
 	l.run(
 		l.step(cluster(fmt.Sprintf("env = { PYTHONPATH = %q }\nconfig = { temporary-directory = %q }", b.shared, spill)), pool("cpu", "replicas = 1")).then(func() {
 			l.client().expect(`c.submit(lambda: __import__("main").whose).result()`, `"mine"`)
-			equal(t, "folders of the scheduler and the worker", len(must(os.ReadDir(spill))), 2)
+			equal(t, "folders of the worker and a Python scheduler", len(must(os.ReadDir(spill))), 1+pythonSchedulers())
 		}),
 		l.step().after(func() { b.KillHead(clusterName) }).then(func() { equal(t, "folders left", len(must(os.ReadDir(spill))), 0) }),
 	)

@@ -28,7 +28,7 @@ var (
 	}
 	// schedulersToo are the other settings that stock Dask's scheduler follows, and the Go scheduler does not.
 	schedulersToo = []string{
-		"distributed.comm.compression", "distributed.comm.retry", "distributed.comm.socket-backlog", "distributed.admin.log-format",
+		"distributed.adaptive.target-duration", "distributed.comm.compression", "distributed.comm.retry", "distributed.comm.socket-backlog", "distributed.admin.log-format",
 		"distributed.diagnostics.computations", "distributed.diagnostics.erred-tasks", "distributed.worker.memory.rebalance.measure",
 		"distributed.admin.log-length",
 	}

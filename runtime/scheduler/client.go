@@ -3,6 +3,7 @@
 package scheduler
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -18,6 +19,9 @@ const readAhead = 1024
 type client struct {
 	*state.Client
 	mail *mailbox
+	// ctx ends once its graphs are of no more use.
+	ctx     context.Context
+	abandon context.CancelFunc
 	// told are the problems of which it has been warned, and missed counts the events that it was too slow for.
 	told   map[string]bool
 	missed int
@@ -35,6 +39,7 @@ func (s *server) serveClient(call call) (any, error) {
 		return nil, wire.ErrTakenOver
 	}
 	c := &client{mail: newMailbox(call.hangUp), told: map[string]bool{}}
+	c.ctx, c.abandon = context.WithCancel(s.ctx)
 	s.with(func() { s.addClient(c, call.Get("client").Text()) })
 	// Results may come much faster than a Client takes them in.
 	bearWithBusyPeer(call.socket)
@@ -59,8 +64,13 @@ func (s *server) serveClient(call call) (any, error) {
 func (s *server) readClient(c *client, conn *wire.Conn, batches chan<- wire.Value) {
 	defer close(batches)
 	batch, err := conn.Receive()
+	leavesWork := false
 	for ; err == nil; batch, err = conn.Receive() {
+		leavesWork = leavesWork || bytes.Contains(batch.Raw(), []byte(state.FireAndForget))
 		batches <- batch
+	}
+	if !leavesWork {
+		c.abandon()
 	}
 	if errors.Is(err, wire.ErrLimit) {
 		s.logger.Warn("a client was cut off", "client", c.ID, "error", err)
@@ -84,7 +94,9 @@ func (s *server) removeClient(c *client) {
 	}
 	c.mail.post(wire.Map{"op": "stream-closed"})
 	c.mail.close()
+	c.abandon()
 	c.Link = nil
+	delete(s.graphs.desires, c.Client)
 	delete(s.clients, c.ID)
 	s.state.RemoveClient(c.Client)
 	s.topics.unsubscribeAll(c)
@@ -105,7 +117,6 @@ func (s *server) takeClientBatch(c *client, batch wire.Value) (open bool) {
 
 	s.lock()
 	defer s.unlock()
-	defer s.shared.TasksArrived()
 	for _, message := range messages {
 		if !c.connected() {
 			break
@@ -116,34 +127,30 @@ func (s *server) takeClientBatch(c *client, batch wire.Value) (open bool) {
 		case "close-client", "close-stream":
 			return false
 		default:
-			s.takeClientMessage(c, op, message, submissions)
+			s.takeClientMessage(c, op, message)
 		}
 	}
 	return c.connected()
 }
 
-// takeClientMessage is under the lock, which it may let go of for a while.
-func (s *server) takeClientMessage(c *client, op string, message wire.Value, submissions *submissions) {
+// takeClientMessage is under the lock.
+func (s *server) takeClientMessage(c *client, op string, message wire.Value) {
 	switch op {
 	case "client-releases-keys":
 		keys := message.Get("keys").Keys()
 		s.shared.Releasing(keys)
 		s.state.Release(c.Client, keys)
+		s.graphs.renounce(c.Client, keys)
 	case "client-desires-keys":
-		keys, wanter := message.Get("keys").Keys(), c.Client
-		if submissions.awaitKeys(keys); message.Get("client").Text() == state.FireAndForget {
+		wanter := c.Client
+		if message.Get("client").Text() == state.FireAndForget {
 			wanter = s.state.Client(state.FireAndForget)
-		} else if !c.connected() {
-			return
 		}
-		s.state.Want(wanter, keys)
+		s.desire(wanter, message.Get("keys").Keys())
 	case "report-key":
-		key := message.Get("key").Key()
-		submissions.awaitKeys([]wire.Key{key})
-		s.state.Report(c.Client, key)
+		s.state.Report(c.Client, message.Get("key").Key())
 	case "cancel-keys":
 		keys, force := message.Get("keys").Keys(), message.Get("force").Bool()
-		submissions.awaitKeys(keys)
 		s.publish(wire.Map{"action": "cancel", "count": len(keys), "force": force}, c.ID)
 		s.state.Cancel(c.Client, keys, force, state.Cancellation{Reason: message.Get("reason").Text(), Message: message.Get("msg").Text()})
 	case "update-data":

@@ -84,7 +84,14 @@ func (s *server) move(from, to *worker, keys []wire.Key) bool {
 	}
 	failed := s.copyTo(to, holders)
 	var goesOn bool
-	if s.with(func() { goesOn = from.Draining() && !from.Gone() }); len(failed) == 0 || !goesOn {
+	s.with(func() {
+		goesOn = from.Draining() && !from.Gone()
+		failed = slices.DeleteFunc(failed, func(key wire.Key) bool {
+			// One that was released on its way is no failure.
+			return s.state.Task(key) == nil || !s.state.Task(key).IsOn(from.Worker)
+		})
+	})
+	if len(failed) == 0 || !goesOn {
 		return len(failed) == 0
 	}
 	// Dask reports a broken route as failed keys, but they are not to blame for it.

@@ -31,7 +31,7 @@ func TestAResultThatMayHaveOvertakenTheReplyToRetryIsToldOnceMore(t *testing.T) 
 
 	for _, beat := range []struct{ at, told int }{{0, 1}, {5, 2}, {10, 2}} {
 		s.state.Now = float64(beat.at)
-		s.takeClientMessage(c, "heartbeat-client", wire.Value{}, nil)
+		s.takeClientMessage(c, "heartbeat-client", wire.Value{})
 		if told := bytes.Count(c.mail.Head, []byte("key-in-memory")); told != beat.told {
 			t.Errorf("after a heartbeat at %d s the client had been told %d times, want %d", beat.at, told, beat.told)
 		}

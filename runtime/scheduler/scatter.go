@@ -169,7 +169,8 @@ func (s *server) abandon(data []state.Placed) {
 
 // beginDirectScatter answers ncores_running, which only a direct scatter asks.
 func (s *server) beginDirectScatter(c call) (any, error) {
-	workers, _ := s.takers(wire.Value{})
+	all, _ := s.takers(wire.Value{})
+	workers := slices.Clone(all)
 	if names := c.Get("workers"); !names.IsNil() {
 		named := map[*worker]bool{}
 		for name := range names.Items() {
@@ -180,8 +181,9 @@ func (s *server) beginDirectScatter(c call) (any, error) {
 	if len(workers) == 0 {
 		s.scatter.polledUntil = s.state.Now + directPollSeconds
 	} else {
-		s.scatter.direct = append(s.scatter.direct, directScatter{s.state.Now + directSeconds, workers})
-		beginScatter(workers)
+		// Its end does not say which scatter it was, so each holds all workers.
+		s.scatter.direct = append(s.scatter.direct, directScatter{s.state.Now + directSeconds, all})
+		beginScatter(all)
 	}
 	s.changed.raise()
 	threads := wire.Map{}

@@ -23,6 +23,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/coordination"
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/side"
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
+	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
 // lookAgain is how often a call that waits for the cluster to change looks at it.
@@ -80,7 +81,8 @@ func Starter(dir string, logger hclog.Logger) engine.StartScheduler {
 		s := &server{
 			id: "Scheduler-" + strings.ToLower(rand.Text()), started: now(), identity: identity, logger: &logbook{Logger: logger},
 			loads: make(chan control.Load), changed: newSignal(), tendNow: newSignal(),
-			clients: map[string]*client{}, byName: map[string]*worker{}, mostUnsent: mostUnsent,
+			clients: map[string]*client{}, byName: map[string]*worker{},
+			graphs: pendingGraphs{batches: map[uint64]bool{}, desires: map[*state.Client]map[wire.Key]bool{}}, mostUnsent: mostUnsent,
 		}
 		s.ctx, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
 		if err := s.start(ctx, dir, config); err != nil {

@@ -16,6 +16,40 @@ import (
 type pendingGraphs struct {
 	last    uint64
 	batches map[uint64]bool
+	// desires are the keys that clients have asked for meanwhile, and that may be in them.
+	desires map[*state.Client]map[wire.Key]bool
+}
+
+// desire has a client want keys, without waiting for the graphs that may bring some.
+func (s *server) desire(c *state.Client, keys []wire.Key) {
+	s.state.Want(c, keys)
+	for _, key := range keys {
+		if len(s.graphs.batches) > 0 && s.state.Task(key) == nil {
+			if s.graphs.desires[c] == nil {
+				s.graphs.desires[c] = map[wire.Key]bool{}
+			}
+			s.graphs.desires[c][key] = true
+		}
+	}
+}
+
+func (p *pendingGraphs) renounce(c *state.Client, keys []wire.Key) {
+	for _, key := range keys {
+		delete(p.desires[c], key)
+	}
+}
+
+// tasksArrived serves those who asked for a graph's keys before it was in.
+func (s *server) tasksArrived(graph *state.Graph) {
+	for c, desired := range s.graphs.desires {
+		for _, node := range graph.Nodes {
+			if desired[node.Key] {
+				delete(desired, node.Key)
+				s.state.Want(c, []wire.Key{node.Key})
+			}
+		}
+	}
+	s.shared.TasksArrived()
 }
 
 // before reports whether any came before a place in line.
@@ -42,14 +76,11 @@ func (s *server) beginSubmissions(c *client, messages []wire.Value) *submissions
 	s.mu.Lock()
 	s.graphs.last++
 	if b.place = s.graphs.last; len(graphs) > 0 {
-		if s.graphs.batches == nil {
-			s.graphs.batches = map[uint64]bool{}
-		}
 		s.graphs.batches[b.place] = true
 	}
 	s.mu.Unlock()
 	if len(graphs) > 0 {
-		b.expansion = s.side.Expand(s.ctx, graphs)
+		b.expansion = s.side.Expand(c.ctx, graphs)
 	}
 	return b
 }
@@ -57,7 +88,12 @@ func (s *server) beginSubmissions(c *client, messages []wire.Value) *submissions
 func (b *submissions) end() {
 	if b.expansion != nil {
 		b.expansion.Close()
-		b.server.with(func() { delete(b.server.graphs.batches, b.place) })
+		b.server.with(func() {
+			pending := &b.server.graphs
+			if delete(pending.batches, b.place); len(pending.batches) == 0 {
+				clear(pending.desires)
+			}
+		})
 	}
 }
 
@@ -68,7 +104,7 @@ func (b *submissions) takeNext(message wire.Value) {
 	graph, err := b.expansion.Next()
 	s.lock()
 	if err == nil && s.graphs.before(b.place) {
-		b.awaitKeys(s.state.Missing(graph))
+		s.awaitKeysBefore(b.client.ctx, s.state.Missing(graph), b.place)
 	}
 	switch {
 	case !b.client.connected():
@@ -81,12 +117,9 @@ func (b *submissions) takeNext(message wire.Value) {
 	default:
 		s.awaitMetadata(message)
 		s.state.Submit(b.client.Client, graph)
+		s.tasksArrived(graph)
 		s.changed.raise()
 	}
-}
-
-func (b *submissions) awaitKeys(keys []wire.Key) {
-	b.server.awaitKeysBefore(b.server.ctx, keys, b.place)
 }
 
 // awaitKeys returns once some keys are known, or no graph that has come so far can still

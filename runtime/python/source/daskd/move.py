@@ -74,6 +74,8 @@ class Mover:
             failed = list(await s.gather_on_worker(taker, holders))
         except Exception:
             failed = keys
+        # One that was released on its way is no failure.
+        failed = [key for key in failed if s.tasks.get(key) in self._ws.has_what]
         if not failed or taker not in s.workers or self._ws not in s.draining:
             return not failed
         if not await self._is_reached_by(taker):
