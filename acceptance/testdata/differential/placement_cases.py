@@ -42,7 +42,8 @@ def case_a_resource_is_held_by_one_task_at_a_time(c):
     gate = Gate()
     held = c.map(gate.hold, range(3), resources={"licence": 1})
     until(gate.arrivals)
-    beside = c.submit(licences, resources={"licence": 0}).result()
+    # A worker looks only at the first of its tasks that need resources.
+    beside = c.submit(licences, resources={"licence": 0}, priority=1).result()
     running = len(gate.arrivals())
     gate.open()
     return beside, running, c.gather(held)
