@@ -22,11 +22,11 @@ func block(header, attributes string, defaults ...string) string {
 
 // defaults are a backend's own for a cluster's image, batch and kubernetes, which is head, and for a pool's kubernetes, which is pod.
 func defaults(set map[string]string) string {
-	var locals string
+	var locals []string
 	for _, name := range []string{"image", "batch", "head", "pod"} {
-		locals += fmt.Sprintf("%s = %s\n", name, cmp.Or(set[name], "null"))
+		locals = append(locals, name+" = "+cmp.Or(set[name], "null"))
 	}
-	return block("locals", locals)
+	return block("locals", strings.Join(locals, "\n"))
 }
 
 func cluster(attributes string) string {

@@ -60,7 +60,7 @@ func (c Cluster) undoPrepare(ctx context.Context, wanted *spec.Cluster) error {
 	defer cancel()
 	specs, err := c.Specs(ctx)
 	if err != nil {
-		return nil //nolint:nilerr // the create has failed of the same cause
+		return nil // the create has failed of the same cause
 	}
 	if stored := specs.Cluster.Spec; specs.Empty || stored != nil && len(specs.Pools) == 0 && stored.AppliedAt.Equal(wanted.AppliedAt) && !stored.CreateBeat.IsZero() {
 		return c.Site.Destroy(ctx, c.Name)

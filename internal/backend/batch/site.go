@@ -119,7 +119,7 @@ func (s *site) dial(ctx context.Context, cluster string, op agent.Op) (net.Conn,
 func (s *site) Logs(ctx context.Context, id spec.ID, query backend.LogQuery, w io.Writer) error {
 	_, err := s.link(id.Cluster).do(ctx, agent.Request{Op: agent.Logs, ID: id, Query: query}, w)
 	if query.Follow && ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // That is how following ends.
 	}
 	return err
 }

@@ -71,7 +71,7 @@ func (f Folder) RecordFailure(cause error) error {
 func (f Folder) Failure() *spec.Problem {
 	problem, err := ReadJSON[spec.Problem](f.headFailure())
 	if err != nil {
-		return nil
+		return nil //nolint:nilerr // No record means no failure.
 	}
 	return &problem
 }

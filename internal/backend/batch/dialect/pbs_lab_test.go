@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"al.essio.dev/pkg/shellescape"
 )
 
 // pbsLab is the lab's user at a login node, with a folder to work in.
@@ -30,10 +32,7 @@ func newPBSLab(t *testing.T, node string) pbsLab {
 
 // run keeps the login shell's banner in the output, as a site's wrapper would.
 func (l pbsLab) run(ctx context.Context, program string, args ...string) (Result, error) {
-	line := `bash -lc 'exec "$@"' - ` + program
-	for _, arg := range args {
-		line += " '" + arg + "'"
-	}
+	line := `bash -lc 'exec "$@"' - ` + shellescape.QuoteCommand(append([]string{program}, args...))
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, "ssh", "-F", os.Getenv("LAB_SSH_CONFIG"), l.node, line)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr

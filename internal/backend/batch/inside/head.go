@@ -116,7 +116,7 @@ func supervisorCommand(at jobscript.Place, a appointment) []string {
 // Head is the same from each login node. It asks the batch system only after a head's job that shows no life.
 func (c *Cluster) Head(ctx context.Context) (backend.Head, error) {
 	if failure := c.Failure(); failure != nil {
-		return backend.Head{Cause: *failure}, nil
+		return backend.Head{Cause: *failure}, nil //nolint:nilerr // That is the answer, and no failure to get one.
 	}
 	if lives, err := c.headLives(ctx); lives || err != nil {
 		return backend.Head{Alive: lives}, err

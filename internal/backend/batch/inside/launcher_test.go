@@ -137,11 +137,11 @@ func (s *scene) set(state dialect.State) {
 func (s *scene) expect(phases, reason string) backend.Replica {
 	s.Helper()
 	listed, _ := s.launcher.List(s.Context())
-	var got string
+	var letters strings.Builder
 	for _, r := range listed {
-		got += map[spec.Phase]string{spec.Queued: "q", spec.Running: "r", spec.Ended: "e"}[r.Phase]
+		letters.WriteString(map[spec.Phase]string{spec.Queued: "q", spec.Running: "r", spec.Ended: "e"}[r.Phase])
 	}
-	last := listed[len(listed)-1]
+	got, last := letters.String(), listed[len(listed)-1]
 	if got != phases || !strings.Contains(last.Reason, reason) {
 		s.Errorf("got %s with %q, want %s with %q", got, last.Reason, phases, reason)
 	}
