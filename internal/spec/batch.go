@@ -102,7 +102,7 @@ func (j Job) meaning(walltime Duration) Job {
 
 func (n Node) meaning() Node {
 	n.Interface = strings.TrimSpace(n.Interface)
-	n.Prologue = tidy([]string{strings.ReplaceAll(strings.Join(n.Prologue, "\n"), "\r\n", "\n")})
+	n.Prologue = tidy([]string{strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.Join(n.Prologue, "\n"))})
 	if ports := n.PortRange.Value(); ports != (Ports{}) {
 		n.PortRange = PortRange(fmt.Sprintf("%d-%d", ports.First, ports.Last))
 	}

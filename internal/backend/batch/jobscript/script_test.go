@@ -87,3 +87,13 @@ func TestSettingsThatASystemWouldMisreadAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAPrologueMayEndItsLinesInAnyWay(t *testing.T) {
+	for _, end := range []string{"\n", "\r\n", "\r"} {
+		pool := poolWith(spec.Job{})
+		pool.Batch.Prologue = []string{"export A=1" + end + "export B=2" + end}
+		if script := Preview("slurm", pool); !strings.Contains(script, "\nexport A=1\nexport B=2\n") {
+			t.Errorf("with %q:\n%s", end, script)
+		}
+	}
+}
