@@ -35,8 +35,11 @@ func (s *server) report() {
 		s.unlock()
 		news := len(load.Losses) > 0 || slices.ContainsFunc(load.Workers, func(w control.Worker) bool { return w.Active })
 		if news || !reflect.DeepEqual(&load, previous) {
+			// The head writes in the workers that it is given.
+			given := load
+			given.Workers = slices.Clone(load.Workers)
 			select {
-			case s.loads <- load:
+			case s.loads <- given:
 			case <-s.ctx.Done():
 			}
 		}
