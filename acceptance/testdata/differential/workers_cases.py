@@ -164,8 +164,3 @@ def case_a_dump_of_the_cluster_can_be_read(c):
                 dump.missing_workers(),
             )
     return found
-
-
-def case_events_of_all_topics(c):
-    c.log_event("among-all", 1)
-    return [message for _, message in c.get_events()["among-all"]]
