@@ -80,7 +80,7 @@ GO_BENCH := go test -run='^$$' -bench=. -benchtime=1x -timeout=30m -p=1
 bench: lab $(TOOLS)/operator.done
 	$(LAB_ENV) $(GO_BENCH) ./acceptance ./runtime/scheduler ./runtime/scheduler/state
 	$(call in_lab,kubernetes) env LAB_OPERATOR="$(CURDIR)/$(TOOLS)/operator" $(GO_BENCH) ./acceptance
-	$(call in_lab,slurm) $(GO_BENCH) -bench=BesideJobqueue ./acceptance
+	$(call in_lab,slurm) $(GO_BENCH) -bench='BesideJobqueue|Commands' ./acceptance
 
 lint: $(TOOLS)/lint.done
 	CGO_ENABLED=0 $(TOOLS)/lint/bin/golangci-lint run
