@@ -1,62 +1,25 @@
 package control_test
 
 import (
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/daskform/terraform-provider-dask/internal/scenario"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/runtime/control"
 )
 
-var rewrite = flag.Bool("rewrite", false, "replace the expected output in testdata with the actual; then review the diff")
-
-const divider = "----\n"
-
-// TestScenarios plays each file in testdata. A file is blocks with blank lines
-// between: commands, a divider, and then what the loop did and where it stands.
 func TestScenarios(t *testing.T) {
-	paths, err := filepath.Glob("testdata/*.txt")
-	if err != nil || len(paths) == 0 {
-		t.Fatalf("found no scenarios: %v", err)
-	}
-	for _, path := range paths {
-		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) { playScenario(t, path) })
-	}
-}
-
-func playScenario(t *testing.T, path string) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var log strings.Builder
-	w := newWorld(t)
-	w.onStep = func(out control.Output) { log.WriteString(describeStep(out)) }
-
-	var blocks []string
-	for block := range strings.SplitSeq(strings.TrimSpace(string(text)), "\n\n") {
-		script, want, _ := strings.Cut(block+"\n", divider)
-		log.Reset()
-		for line := range strings.Lines(script) {
-			if !strings.HasPrefix(line, "#") {
-				w.do(line)
-			}
-		}
-		got := log.String() + w.status()
-		if got != want && !*rewrite {
-			t.Fatalf("%s:\n%s---- got\n%s---- want\n%s", path, script, got, want)
-		}
-		blocks = append(blocks, script+divider+got)
-	}
-	if *rewrite {
-		if err := os.WriteFile(path, []byte(strings.Join(blocks, "\n")), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
+	scenario.PlayAll(t, func(t *testing.T) scenario.World {
+		var log strings.Builder
+		w := newWorld(t)
+		w.onStep = func(out control.Output) { log.WriteString(describeStep(out)) }
+		return scenario.World{Do: w.do, Output: func() string {
+			defer log.Reset()
+			return log.String() + w.status()
+		}}
+	})
 }
 
 func describeStep(out control.Output) string {

@@ -1,59 +1,23 @@
 package state
 
 import (
-	"flag"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/daskform/terraform-provider-dask/internal/scenario"
 )
 
-var rewrite = flag.Bool("rewrite", false, "replace the expected output in testdata with the actual; then review the diff")
-
-const divider = "----\n"
-
-// TestScenarios plays each file in testdata. A file is blocks with blank lines between:
-// commands (see world.do), a divider, and then what the scheduler did and where it stands.
 func TestScenarios(t *testing.T) {
-	paths, err := filepath.Glob("testdata/*.txt")
-	if err != nil || len(paths) == 0 {
-		t.Fatalf("found no scenarios: %v", err)
-	}
-	for _, path := range paths {
-		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) { playScenario(t, path) })
-	}
-}
-
-func playScenario(t *testing.T, path string) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	w := newWorld(t)
-	var blocks []string
-	for block := range strings.SplitSeq(strings.TrimSpace(string(text)), "\n\n") {
-		script, want, _ := strings.Cut(block+"\n", divider)
-		w.trace.Reset()
-		for line := range strings.Lines(script) {
-			if !strings.HasPrefix(line, "#") {
-				w.do(line)
-			}
-		}
-		got := w.trace.String() + w.status()
-		if got != want && !*rewrite {
-			t.Fatalf("%s:\n%s---- got\n%s---- want\n%s", path, script, got, want)
-		}
-		blocks = append(blocks, script+divider+got)
-	}
-	w.checkValues()
-	if *rewrite {
-		if err := os.WriteFile(path, []byte(strings.Join(blocks, "\n")), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
+	scenario.PlayAll(t, func(t *testing.T) scenario.World {
+		w := newWorld(t)
+		return scenario.World{Do: w.do, Check: w.checkValues, Output: func() string {
+			defer w.trace.Reset()
+			return w.trace.String() + w.status()
+		}}
+	})
 }
 
 func (w *world) status() string {
