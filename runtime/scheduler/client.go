@@ -100,8 +100,12 @@ func (s *server) removeClient(c *client) {
 	delete(s.clients, c.ID)
 	s.state.RemoveClient(c.Client)
 	s.topics.unsubscribeAll(c)
-	s.publish(wire.Map{"action": "remove-client", "client": c.ID}, "all", c.ID)
-	s.forgetTopicLater(c.ID)
+	s.noteClientLeft(c.ID)
+}
+
+func (s *server) noteClientLeft(id string) {
+	s.publish(wire.Map{"action": "remove-client", "client": id}, "all", id)
+	s.forgetTopicLater(id)
 }
 
 func (c *client) connected() bool { return c.Link != nil }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/coordination"
-	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
 // serverLock is the server's lock, as a sync.Locker.
@@ -19,10 +18,7 @@ func (l serverLock) Unlock() { l.unlock() }
 func (s *server) startCoordination() {
 	s.shared = coordination.New(coordination.Host{
 		Lock: serverLock{s}, State: s.state, Logger: s.logger, LeaseTimeout: s.dask.LeaseTimeout,
-		Removed: func(id string) {
-			s.publish(wire.Entries{{Key: "action", Value: "remove-client"}, {Key: "client", Value: id}}, "all", id)
-			s.forgetTopicLater(id)
-		},
+		Removed: s.noteClientLeft,
 	})
 	s.every(5*time.Second, s.shared.ReviewMetadata)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/control"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
@@ -82,7 +83,7 @@ func (s *server) tend() {
 			rest = 50 * time.Millisecond
 		}
 		s.unlock()
-		pause(s.ctx, 10*time.Since(began))
+		wait.For(s.ctx, 10*time.Since(began))
 	}
 }
 

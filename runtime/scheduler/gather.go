@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
@@ -61,7 +62,7 @@ func (s *server) gather(c call) (any, error) {
 			}
 		}
 		if busy {
-			pause(ctx, busyPause)
+			wait.For(ctx, busyPause)
 		}
 	}
 	s.with(func() { s.publish(wire.Map{"action": "gather", "count": len(data) + len(failed)}, "all") })

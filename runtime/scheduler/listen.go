@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/engine"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
@@ -42,7 +43,7 @@ func (s *server) accept(listener net.Listener) {
 	for s.ctx.Err() == nil {
 		if socket, err := listener.Accept(); err == nil {
 			go s.serve(socket, config)
-		} else if pause(s.ctx, 100*time.Millisecond) {
+		} else if wait.For(s.ctx, 100*time.Millisecond) {
 			// Descriptors that have run out come back as peers leave.
 			s.logger.Warn("a connection could not be accepted", "error", err)
 		}

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"time"
 
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
@@ -49,7 +50,7 @@ func (s *server) startSampler(c call) (any, error) {
 	sample()
 	interval := max(time.Millisecond, time.Duration(c.Get("interval").Float()*float64(time.Second)))
 	go func() {
-		for goesOn := true; goesOn && pause(s.ctx, interval); {
+		for goesOn := true; goesOn && wait.For(s.ctx, interval); {
 			s.with(func() {
 				if goesOn = s.samples[id] != nil && s.clients[owner] != nil; goesOn {
 					sample()

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
@@ -70,7 +71,7 @@ func (s *server) moveBatch(from *worker, shares map[*worker][]wire.Key) {
 		return wire.Encode(s.move(from, to, shares[to])), nil
 	})
 	if slices.ContainsFunc(moved, func(all answer) bool { return !all.Bool() }) {
-		pause(from.ctx, moveRetry)
+		wait.For(from.ctx, moveRetry)
 	}
 	s.with(func() { from.drain.moving = false })
 	s.tendNow.raise()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/control"
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
 )
@@ -44,7 +45,7 @@ func (s *server) report() {
 			}
 		}
 		previous = &load
-		pause(s.ctx, min(refreshInterval, max(leastGap, observerShare*cost)))
+		wait.For(s.ctx, min(refreshInterval, max(leastGap, observerShare*cost)))
 	}
 }
 

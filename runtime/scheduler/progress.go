@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
@@ -51,7 +52,7 @@ func (s *server) feed(c call) (any, error) {
 		if c.conn.Send(report) != nil || report["status"] != nil {
 			break
 		}
-		pause(ctx, max(interval, lookAgain, progressShare*cost))
+		wait.For(ctx, max(interval, lookAgain, progressShare*cost))
 	}
 	return nil, wire.ErrTakenOver
 }

@@ -42,12 +42,10 @@ func (s *server) restartWorkers(c call) (any, error) {
 		before, workers = len(s.state.Workers()), slices.DeleteFunc(s.workers(), func(w *worker) bool {
 			return !c.Get("workers").IsNil() && !slices.Contains(named, wire.TextKey(w.Address))
 		})
-		var addresses []string
 		for _, w := range workers {
 			w.plannedStops++
-			addresses = append(addresses, w.Address)
 		}
-		s.publish(wire.Map{"action": "restart-workers", "workers": addresses, "client": c.Get("client")}, "all")
+		s.publish(wire.Map{"action": "restart-workers", "workers": addressesOf(workers), "client": c.Get("client")}, "all")
 	})
 
 	outcomes, stuck := wire.Map{}, 0

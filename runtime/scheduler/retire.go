@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
@@ -30,7 +31,7 @@ func (s *server) retireWorkers(c call) (any, error) {
 	}
 	ctx, done := s.whileCallerWaits(c)
 	defer done()
-	for rest := time.Duration(0); len(r.pending) > 0 && pause(ctx, rest); {
+	for rest := time.Duration(0); len(r.pending) > 0 && wait.For(ctx, rest); {
 		s.with(func() {
 			began := time.Now()
 			s.advanceRetirement(&r)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
@@ -24,7 +25,7 @@ func (s *server) streamRoster(c call) (any, error) {
 		}
 		opening = wire.Encode(amended(wire.Encode(identity), wire.Map{"workers": byAddress(s.workers(), lastingIdentity)}))
 	})
-	for err := c.conn.Send(opening); err == nil && pause(ctx, rosterInterval); {
+	for err := c.conn.Send(opening); err == nil && wait.For(ctx, rosterInterval); {
 		var changes wire.Value
 		if s.with(func() { changes = s.rosterChanges(told) }); changes.Len() > 0 {
 			err = c.conn.Send(changes)

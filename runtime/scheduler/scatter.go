@@ -5,7 +5,6 @@ package scheduler
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/tinylib/msgp/msgp"
 
@@ -75,20 +74,15 @@ func beginScatter(workers []*worker) {
 
 // takers are the workers that take data, among some names or with none among all.
 func (s *server) takers(names wire.Value) ([]*worker, error) {
-	workers := s.workers()
-	if !names.IsNil() {
-		workers = nil
-		for name := range names.Items() {
-			w := s.worker(nameText(name))
-			if w == nil {
-				return nil, keyError(name)
-			}
-			workers = append(workers, w)
-		}
+	workers, unknown := s.namedWorkers(names)
+	if len(unknown) > 0 {
+		return nil, keyError(unknown[0])
 	}
-	slices.SortFunc(workers, func(a, b *worker) int { return strings.Compare(a.Address, b.Address) })
-	return slices.DeleteFunc(slices.Compact(workers), func(w *worker) bool { return !w.Takes() }), nil
+	slices.SortFunc(workers, inAddressOrder)
+	return slices.DeleteFunc(workers, doesNotTake), nil
 }
+
+func doesNotTake(w *worker) bool { return !w.Takes() }
 
 func (s *server) relayScatter(c call) (any, error) {
 	workers, err := s.awaitTakers(c)
@@ -170,14 +164,8 @@ func (s *server) abandon(data []state.Placed) {
 // beginDirectScatter answers ncores_running, which only a direct scatter asks.
 func (s *server) beginDirectScatter(c call) (any, error) {
 	all, _ := s.takers(wire.Value{})
-	workers := slices.Clone(all)
-	if names := c.Get("workers"); !names.IsNil() {
-		named := map[*worker]bool{}
-		for name := range names.Items() {
-			named[s.worker(nameText(name))] = true
-		}
-		workers = slices.DeleteFunc(workers, func(w *worker) bool { return !named[w] })
-	}
+	workers, _ := s.namedWorkers(c.Get("workers"))
+	workers = slices.DeleteFunc(workers, doesNotTake)
 	if len(workers) == 0 {
 		s.scatter.polledUntil = s.state.Now + directPollSeconds
 	} else {

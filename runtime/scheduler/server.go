@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/daskform/terraform-provider-dask/internal/pki"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/control"
 	"github.com/daskform/terraform-provider-dask/runtime/engine"
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/coordination"
@@ -170,7 +171,7 @@ func (s *server) with(f func()) {
 // await tries a condition under the lock until it holds, and reports whether that was before ctx ended.
 func (s *server) await(ctx context.Context, condition func() bool) (holds bool) {
 	for {
-		if s.with(func() { holds = condition() }); holds || !pause(ctx, lookAgain) {
+		if s.with(func() { holds = condition() }); holds || !wait.For(ctx, lookAgain) {
 			return holds
 		}
 	}
@@ -179,15 +180,10 @@ func (s *server) await(ctx context.Context, condition func() bool) (holds bool) 
 // every runs f under the lock at an interval.
 func (s *server) every(interval time.Duration, f func()) {
 	go func() {
-		for pause(s.ctx, interval) {
+		for wait.For(s.ctx, interval) {
 			s.with(f)
 		}
 	}()
-}
-
-// pause reports whether all the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	return signal(nil).wait(ctx, d)
 }
 
 // signal wakes one goroutine, however often it is raised meanwhile.
@@ -195,12 +191,7 @@ type signal chan struct{}
 
 func newSignal() signal { return make(signal, 1) }
 
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
+func (s signal) raise() { wait.Signal(s) }
 
 // wait returns at the signal or after some time, and is false if ctx ends first.
 func (s signal) wait(ctx context.Context, atMost time.Duration) bool {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
@@ -78,7 +79,7 @@ func (s *server) shuffleBarrier(c call) (any, error) {
 		for range barrierTries {
 			reply, err = s.ask(linked(w), wire.Map{"op": "shuffle_inputs_done", "shuffle_id": id, "run_id": run})
 			// If the worker has died, the pause lets the run be started again before the barrier can fail.
-			if !isUnreachable(err) || !pause(linked(w).ctx, 500*time.Millisecond) {
+			if !isUnreachable(err) || !wait.For(linked(w).ctx, 500*time.Millisecond) {
 				break
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
@@ -152,7 +153,7 @@ func inOrder(parts ...any) wire.Entries {
 func (w *simWorker) beat(c *cluster, conn *wire.Conn, reply wire.Value) {
 	defer conn.Close()
 	ctx := c.Context()
-	for reply.Get("status").Text() == "OK" && pause(ctx, time.Duration(reply.Get("heartbeat-interval").Float()*float64(time.Second))) {
+	for reply.Get("status").Text() == "OK" && wait.For(ctx, time.Duration(reply.Get("heartbeat-interval").Float()*float64(time.Second))) {
 		reply, _ = conn.Call(wire.Map{
 			"op": "heartbeat_worker", "address": w.address, "now": now(), "metrics": simMetrics(), "executing": wire.Map{}, "extensions": wire.Map{},
 		})

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/side"
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
@@ -133,7 +134,7 @@ func (s *server) awaitKeysBefore(ctx context.Context, keys []wire.Key, place uin
 	unknown := func(key wire.Key) bool { return s.state.Task(key) == nil }
 	for ctx.Err() == nil && s.graphs.before(place) && slices.ContainsFunc(keys, unknown) {
 		s.unlock()
-		pause(ctx, lookAgain/4)
+		wait.For(ctx, lookAgain/4)
 		s.lock()
 	}
 }

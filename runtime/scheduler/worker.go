@@ -57,8 +57,10 @@ func (s *server) workers() []*worker {
 
 // workersByAddress is the order in which Dask lists them.
 func (s *server) workersByAddress() []*worker {
-	return slices.SortedFunc(slices.Values(s.workers()), func(a, b *worker) int { return strings.Compare(a.Address, b.Address) })
+	return slices.SortedFunc(slices.Values(s.workers()), inAddressOrder)
 }
+
+func inAddressOrder(a, b *worker) int { return strings.Compare(a.Address, b.Address) }
 
 // worker finds one by its address, with or without the scheme, or by its name. It may return nil.
 func (s *server) worker(name string) *worker {
