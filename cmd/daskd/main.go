@@ -18,6 +18,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/version"
 	"github.com/daskform/terraform-provider-dask/runtime/python"
 	"github.com/daskform/terraform-provider-dask/runtime/replica"
+	"github.com/daskform/terraform-provider-dask/runtime/worker"
 )
 
 func main() {
@@ -106,7 +107,7 @@ func untilTerminated(ctx context.Context) (context.Context, context.CancelFunc) 
 // runReplica adds to a backend's part of the config all that is the same everywhere.
 func runReplica(ctx, evicted context.Context, scratch string, config replica.Config) (err error) {
 	if config.Unfit == nil {
-		if config.StartWorker, err = python.Workers(scratch); err != nil {
+		if config.StartWorker, err = python.Workers(scratch, worker.Drive); err != nil {
 			return err
 		}
 	}

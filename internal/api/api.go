@@ -64,6 +64,7 @@ type Assignment struct {
 
 // Scheduler is what workers must know to join a head.
 type Scheduler struct {
+	Engine   string        `json:"engine"`
 	Address  string        `json:"address"`
 	Software spec.Software `json:"software"`
 	Versions spec.Versions `json:"versions"`

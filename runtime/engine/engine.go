@@ -70,6 +70,7 @@ type StartWorker func(WorkerConfig) (Worker, error)
 
 // WorkerConfig is what a worker starts with.
 type WorkerConfig struct {
+	Engine    string
 	Name      string
 	Pool      string
 	Replica   string
@@ -89,5 +90,7 @@ type WorkerConfig struct {
 	MemoryLimit   int64
 	Resources     map[string]float64
 	Credentials   pki.Bundle
-	Log           io.Writer
+	// Identity is the same, and its owner renews it.
+	Identity *pki.Identity
+	Log      io.Writer
 }

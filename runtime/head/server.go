@@ -109,7 +109,7 @@ func (h *head) serveReport(w http.ResponseWriter, r *http.Request) {
 	assignment := api.Assignment{Orders: orders}
 	if report.Orders.Epoch != orders.Epoch {
 		info := h.scheduler.Info()
-		assignment.Scheduler = &api.Scheduler{Address: info.Address, Versions: info.Versions, Software: h.cluster.Over(spec.Software{})}
+		assignment.Scheduler = &api.Scheduler{Engine: h.cluster.Engine, Address: info.Address, Versions: info.Versions, Software: h.cluster.Over(spec.Software{})}
 	}
 	if report.Renew {
 		credentials, err := h.keys.issue(pki.Replica, name)

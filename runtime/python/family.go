@@ -26,6 +26,7 @@ type family struct {
 // kind is what workers must agree on to be forked from one another. Those with
 // their own GPUs differ in it, and must: an import may bind a process to its GPU.
 type kind struct {
+	role          string
 	software      spec.Software
 	headVersions  spec.Versions
 	sharesSignals bool

@@ -4,9 +4,7 @@ package python
 
 import (
 	"errors"
-	"net"
 	"os"
-	"syscall"
 )
 
 // fork has a Python that has greeted, and has not been started, make a copy of
@@ -19,8 +17,7 @@ func (p *Process) fork(c Command) (*Process, error) {
 		if _, err := p.expectOfFork(); err != nil {
 			return 0, err
 		}
-		descriptors := syscall.UnixRights(int(link.Fd()), int(output.Fd()))
-		if _, _, err := p.conn.(*net.UnixConn).WriteMsgUnix([]byte{0}, descriptors, nil); err != nil {
+		if err := p.sendFiles(link, output); err != nil {
 			return 0, err
 		}
 		forked, err := p.expectOfFork()

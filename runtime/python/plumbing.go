@@ -47,3 +47,9 @@ func socketPair() (ours net.Conn, theirs *os.File, err error) {
 	}
 	return ours, theirs, nil
 }
+
+// sendFiles answers a message with which Python has said that it waits for them.
+func (p *Process) sendFiles(first, second *os.File) error {
+	_, _, err := p.conn.(*net.UnixConn).WriteMsgUnix([]byte{0}, syscall.UnixRights(int(first.Fd()), int(second.Fd())), nil)
+	return err
+}

@@ -21,7 +21,7 @@ const outputPatience = 500 * time.Millisecond
 
 // Command says how to run one Python process.
 type Command struct {
-	// Role is the module of daskd's Python to run: "engine", "side", "worker" or "probe".
+	// Role is the module of daskd's Python to run: "engine", "side", "worker", "host" or "probe".
 	Role   string
 	Python string
 	// OutlivesSignals makes it deaf to the signals that announce the end of a batch job.

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 )
 
-//go:embed source/daskd_main.py source/daskd/*.py source/daskd/side/*.py
+//go:embed source/daskd_main.py source/daskd/*.py source/daskd/side/*.py source/daskd/host/*.py
 var source embed.FS
 
 // Source is a folder that holds daskd's Python.

@@ -23,10 +23,12 @@ const (
 	stopPatience = 5 * time.Second
 )
 
-// worker is a stock Dask worker in a child process.
+// worker is a child process: a stock Dask worker, or the host of a Go worker.
 type worker struct {
 	config     engine.WorkerConfig
 	dir        string
+	drive      Driver
+	driving    sync.WaitGroup
 	registered chan struct{}
 	ended      chan struct{}
 	death      *spec.Problem
@@ -45,12 +47,12 @@ type worker struct {
 
 // Workers starts workers as children of this process, each in a folder below
 // dir. Those that start together are forked from the first of them.
-func Workers(dir string) (engine.StartWorker, error) {
+func Workers(dir string, drive Driver) (engine.StartWorker, error) {
 	reserveThreads()
 	source, err := Unpack(dir)
 	var starting families
 	return func(config engine.WorkerConfig) (engine.Worker, error) {
-		w := &worker{config: config, dir: filepath.Join(dir, config.Name), registered: make(chan struct{}), ended: make(chan struct{})}
+		w := &worker{config: config, drive: drive, dir: filepath.Join(dir, config.Name), registered: make(chan struct{}), ended: make(chan struct{})}
 		if err := os.MkdirAll(w.dir, 0o700); err != nil {
 			return nil, err
 		}
@@ -59,7 +61,10 @@ func Workers(dir string) (engine.StartWorker, error) {
 			Role: "worker", Python: config.Software.Python, Env: Environ(os.Environ(), config.Software.Env),
 			OutlivesSignals: config.SharesSignals, Log: config.Log, LogPrefix: "[" + config.Name + "] ",
 		}
-		place := starting.join(w.stopping, kind{config.Software, config.HeadVersions, config.SharesSignals}, command)
+		if config.Engine == spec.EngineGo {
+			command.Role = "host"
+		}
+		place := starting.join(w.stopping, kind{command.Role, config.Software, config.HeadVersions, config.SharesSignals}, command)
 		go func() {
 			defer close(w.ended)
 			w.death = w.live(source, command, place)
@@ -92,6 +97,7 @@ func (w *worker) live(source Source, command Command, place member) *spec.Proble
 		}
 		place.forkOthers(p)
 	}
+	defer w.driving.Wait()
 	reason, err := w.converse(p)
 	return w.judge(p, reason, err)
 }
@@ -135,12 +141,16 @@ func (w *worker) sendStart(p *Process) error {
 	defer w.mu.Unlock()
 	w.started = true
 	c := w.config
-	return p.Send("start", Fields{
+	err := p.Send("start", Fields{
 		"name": c.Name, "directory": w.dir, "scheduler": c.Scheduler, "nanny": c.Nanny, "host": c.Host,
 		"threads": c.Threads, "memory_limit": c.MemoryLimit, "resources": c.Resources, "credentials": c.Credentials,
 		"first_port": c.Ports.First, "last_port": c.Ports.Last,
 		"labels": Fields{"pool": c.Pool, "replica": c.Replica, "exclusive": c.Exclusive},
 	})
+	if err == nil && c.Engine == spec.EngineGo {
+		err = w.connectHost(p, c)
+	}
+	return err
 }
 
 // enforce goes by RSS, as Dask does. That counts the pages shared since a fork

@@ -44,7 +44,7 @@ func startWorkers(t *testing.T, n int, config engine.WorkerConfig) (workers []en
 	config.Scheduler, config.HeadVersions = scheduler.Info().Address, scheduler.Info().Versions
 	config.Host, config.Threads, config.MemoryLimit, config.Log = loopback, 1, 1<<30, io.Discard
 	config.Credentials = must(authority.Issue(pki.Replica, "replica", time.Now(), time.Hour))
-	start := must(Workers(t.TempDir()))
+	start := must(Workers(t.TempDir(), nil))
 	for i := range n {
 		config.Name = fmt.Sprint("worker-", i)
 		w := must(start(config))

@@ -117,11 +117,11 @@ func (s *slot) start(scheduler api.Scheduler) (worker engine.Worker, err error) 
 	credentials := r.credentials
 	r.mu.Unlock()
 	s.worker, err = r.StartWorker(engine.WorkerConfig{
-		Name: s.name, Pool: launch.Pool.Name, Replica: launch.Name, Exclusive: launch.Pool.Exclusive,
+		Engine: scheduler.Engine, Name: s.name, Pool: launch.Pool.Name, Replica: launch.Name, Exclusive: launch.Pool.Exclusive,
 		Software: workerSoftware(launch, scheduler.Software, s.index), HeadVersions: scheduler.Versions,
 		Scheduler: scheduler.Address, Nanny: s.nannyAddress(), Host: r.Host, Ports: r.Ports, SharesSignals: r.SharesSignals,
 		Threads: launch.Pool.Threads, MemoryLimit: launch.Pool.WorkerMemory(), Resources: launch.Pool.WorkerResources(),
-		Credentials: credentials, Log: r.WorkerLog,
+		Credentials: credentials, Identity: r.identity, Log: r.WorkerLog,
 	})
 	return s.worker, err
 }

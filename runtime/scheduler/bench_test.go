@@ -162,7 +162,7 @@ func BenchmarkWaitBesideStock(b *testing.B) {
 }
 
 func (c *cluster) startStockWorkers(count int) {
-	start := must(python.Workers(c.TempDir()))
+	start := must(python.Workers(c.TempDir(), worker.Drive))
 	for i := range count {
 		c.Cleanup(must(start(engine.WorkerConfig{
 			Name: fmt.Sprint("worker-", i), Software: c.config.Software, HeadVersions: c.info.Versions, Scheduler: c.info.Address,

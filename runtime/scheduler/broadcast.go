@@ -47,7 +47,7 @@ func (s *server) broadcast(c call) (any, error) {
 func (s *server) addressees(c call) (names []string) {
 	workers, hosts := c.Get("workers"), c.Get("hosts").Keys()
 	for name := range workers.Items() {
-		names = append(names, nameText(name))
+		names = append(names, name.Name())
 	}
 	for _, w := range s.workersByAddress() {
 		chosen := workers.IsNil() && c.Get("hosts").IsNil() || slices.Contains(hosts, wire.TextKey(w.Host))

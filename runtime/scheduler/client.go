@@ -42,7 +42,7 @@ func (s *server) serveClient(call call) (any, error) {
 	c.ctx, c.abandon = context.WithCancel(s.ctx)
 	s.with(func() { s.addClient(c, call.Get("client").Text()) })
 	// Results may come much faster than a Client takes them in.
-	bearWithBusyPeer(call.socket)
+	wire.BearWithBusyPeer(call.socket)
 	batches := make(chan wire.Value, readAhead)
 	go s.readClient(c, call.conn, batches)
 	go func() {

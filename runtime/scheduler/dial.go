@@ -6,8 +6,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"net"
-	"strings"
 	"sync"
 
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/side"
@@ -23,18 +21,11 @@ type dialer struct {
 	dask   *side.Hello
 
 	mu   sync.Mutex
-	idle map[string][]*outgoing
+	idle map[string][]*wire.Conn
 }
-
-type outgoing struct {
-	*wire.Conn
-	socket net.Conn
-}
-
-func (o *outgoing) hangUp() { _ = o.socket.Close() }
 
 func newDialer(config *tls.Config, dask *side.Hello) *dialer {
-	return &dialer{config: config, dask: dask, idle: map[string][]*outgoing{}}
+	return &dialer{config: config, dask: dask, idle: map[string][]*wire.Conn{}}
 }
 
 // unreachable is a failure of the connection, and not of the call.
@@ -51,10 +42,10 @@ func isUnreachable(err error) bool {
 func (d *dialer) use(ctx context.Context, address string, keep bool, talk func(*wire.Conn) error) error {
 	conn, err := d.connect(ctx, address)
 	if err == nil {
-		uncut := context.AfterFunc(ctx, conn.hangUp)
-		err = talk(conn.Conn)
+		uncut := context.AfterFunc(ctx, conn.HangUp)
+		err = talk(conn)
 		if !uncut() || err != nil || !keep || !d.keep(ctx, address, conn) {
-			conn.hangUp()
+			conn.HangUp()
 		}
 	}
 	if _, remote := errors.AsType[wire.Remote](err); err == nil || remote {
@@ -63,28 +54,14 @@ func (d *dialer) use(ctx context.Context, address string, keep bool, talk func(*
 	return unreachable{wire.Raise("distributed.comm.core.CommClosedError", "the scheduler could not reach %s: %v", address, err)}
 }
 
-func (d *dialer) connect(ctx context.Context, address string) (*outgoing, error) {
+func (d *dialer) connect(ctx context.Context, address string) (*wire.Conn, error) {
 	if conn := d.take(address); conn != nil {
 		return conn, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, d.dask.ConnectTimeout)
-	defer cancel()
-	var system net.Dialer
-	socket, err := system.DialContext(ctx, "tcp", strings.TrimPrefix(address, "tls://"))
-	if err != nil {
-		return nil, err
-	}
-	noticeDeadHost(socket, d.dask.TCPTimeout)
-	conn := &outgoing{socket: socket}
-	uncut := context.AfterFunc(ctx, conn.hangUp)
-	if conn.Conn, err = wire.Greet(tls.Client(wire.UnderTLS(socket), d.config)); !uncut() || err != nil {
-		conn.hangUp()
-		return nil, errors.Join(ctx.Err(), err)
-	}
-	return conn, nil
+	return wire.Dial(ctx, address, d.config, wire.Timeouts{Connect: d.dask.ConnectTimeout, TCP: d.dask.TCPTimeout})
 }
 
-func (d *dialer) take(address string) (conn *outgoing) {
+func (d *dialer) take(address string) (conn *wire.Conn) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if idle := d.idle[address]; len(idle) > 0 {
@@ -93,7 +70,7 @@ func (d *dialer) take(address string) (conn *outgoing) {
 	return conn
 }
 
-func (d *dialer) keep(ctx context.Context, address string, conn *outgoing) bool {
+func (d *dialer) keep(ctx context.Context, address string, conn *wire.Conn) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if ctx.Err() != nil || len(d.idle[address]) >= keptConnections {
@@ -108,7 +85,7 @@ func (d *dialer) forget(address string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, conn := range d.idle[address] {
-		conn.hangUp()
+		conn.HangUp()
 	}
 	delete(d.idle, address)
 }

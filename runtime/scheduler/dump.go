@@ -53,7 +53,7 @@ func (s *server) dump(exclude wire.Value) wire.Map {
 	}
 	tasks := wire.Map{}
 	for key, t := range s.state.Tasks() {
-		tasks[nameText(key.Value())] = pruned(dumpTask(t))
+		tasks[key.Value().Name()] = pruned(dumpTask(t))
 	}
 	return pruned(wire.Map{
 		"type": "Scheduler", "id": s.id, "address": s.info.Address, "started": s.started,

@@ -50,28 +50,12 @@ func (s *server) accept(listener net.Listener) {
 	}
 }
 
-// noticeDeadHost ends a connection once the other machine has been silent for about a timeout, if there is one.
-func noticeDeadHost(socket net.Conn, timeout time.Duration) {
-	if tcp, ok := socket.(*net.TCPConn); ok && timeout > 0 {
-		step := max(time.Second, timeout/5)
-		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: step, Interval: step, Count: 4})
-		limitUnanswered(tcp, timeout)
-	}
-}
-
-// bearWithBusyPeer undoes the part of that which also ends a live peer that is too busy to read.
-func bearWithBusyPeer(socket net.Conn) {
-	if tcp, ok := socket.(*net.TCPConn); ok {
-		limitUnanswered(tcp, 0)
-	}
-}
-
 func (s *server) serve(socket net.Conn, config *tls.Config) {
 	// Closing the socket, and not its TLS, never waits for the peer.
 	hangUp := func() { _ = socket.Close() }
 	defer context.AfterFunc(s.ctx, hangUp)()
 	defer hangUp()
-	noticeDeadHost(socket, s.dask.TCPTimeout)
+	wire.NoticeDeadHost(socket, s.dask.TCPTimeout)
 	_ = socket.SetDeadline(time.Now().Add(s.dask.ConnectTimeout))
 	conn, err := wire.Greet(tls.Server(wire.UnderTLS(socket), config))
 	if err != nil {

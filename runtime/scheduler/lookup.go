@@ -37,7 +37,7 @@ func (s *server) namedWorkers(names wire.Value) (workers []*worker, unknown []wi
 	}
 	seen := map[*worker]bool{}
 	for name := range names.Items() {
-		if w := s.worker(nameText(name)); w == nil {
+		if w := s.worker(name.Name()); w == nil {
 			unknown = append(unknown, name)
 		} else if !seen[w] {
 			workers, seen[w] = append(workers, w), true
@@ -203,7 +203,7 @@ func (s *server) setResources(c call) (any, error) {
 	if w == nil {
 		return nil, keyError(c.Get("worker"))
 	}
-	s.state.SetResources(w.Worker, amounts(c.Get("resources")))
+	s.state.SetResources(w.Worker, c.Get("resources").Amounts())
 	s.changed.raise()
 	return "OK", nil
 }
@@ -220,7 +220,7 @@ func (s *server) setRestrictions(c call) (any, error) {
 			names = append(names, allowed.Text())
 		}
 		for name := range allowed.Items() {
-			names = append(names, nameText(name))
+			names = append(names, name.Name())
 		}
 		s.state.SetWorkers(t, names)
 	}

@@ -19,16 +19,11 @@ const (
 	mostUnsent, mostUnsentEvents = 1 << 30, 64 << 20
 	// sharedFrame is the size from which a payload that waits several times over is counted once.
 	sharedFrame = 1 << 10
-	// keptBuffer is the largest buffer that is used again.
-	keptBuffer = 256 << 10
-	// longArray is the header of an array whose length is filled in later.
-	longArray = "\xdd\x00\x00\x00\x00"
 )
 
 // mailbox is the stream to one client or worker. It is under the server's lock.
 type mailbox struct {
-	wire.Builder
-	count uint32
+	wire.Batch
 	// list is the open list of keys that ends the last message: its op, where its header is, and its length.
 	list struct {
 		op    string
@@ -64,10 +59,9 @@ func (m *mailbox) hurry() {
 }
 
 func (m *mailbox) addMessage() {
-	if m.count == 0 {
-		m.Head, m.waitingSince = append(m.Head, longArray...), time.Now()
+	if m.Begin(); m.Count == 1 {
+		m.waitingSince = time.Now()
 	}
-	m.count++
 	m.list.op = ""
 }
 
@@ -79,12 +73,12 @@ func (m *mailbox) post(message wire.Map) {
 // postDrop adds a key to a message that opens with some msgpack and ends in a list of keys.
 func (m *mailbox) postDrop(opening string, key wire.Key) {
 	if m.list.op != opening {
-		if m.addMessage(); m.count == 1 {
+		if m.addMessage(); m.Count == 1 {
 			time.AfterFunc(m.dropsDue.Sub(m.waitingSince), m.posted.raise)
 		}
 		m.Head = append(m.Head, opening...)
 		m.list.op, m.list.at, m.list.count = opening, len(m.Head), 0
-		m.Head = append(m.Head, longArray...)
+		m.Head = append(m.Head, wire.LongArray...)
 	}
 	m.Head = append(m.Head, key...)
 	m.list.count++
@@ -122,7 +116,7 @@ func (m *mailbox) heldBytes() int {
 // cutOffStalledPeers goes by time as well as size, since one sound graph may post any amount at once.
 func (s *server) cutOffStalledPeers() {
 	judge := func(peer string, m *mailbox) {
-		if m.count > 0 && time.Since(m.waitingSince) > s.dask.ConnectTimeout && m.heldBytes() > s.mostUnsent {
+		if m.Count > 0 && time.Since(m.waitingSince) > s.dask.ConnectTimeout && m.heldBytes() > s.mostUnsent {
 			s.logger.Warn("a peer that does not read was cut off", "peer", peer)
 			m.hangUp()
 		}
@@ -147,29 +141,23 @@ func (m *mailbox) close() {
 // deliver sends a mailbox's messages until it is closed or its peer is gone.
 func (s *server) deliver(m *mailbox, conn *wire.Conn) {
 	defer m.hangUp()
-	var spare []byte
+	var batch wire.Batch
 	var due time.Time
 	for range m.posted {
 		time.Sleep(time.Until(due))
 		s.mu.Lock()
-		if m.count > 0 && !m.urgent {
+		if m.Count > 0 && !m.urgent {
 			m.dropsDue = time.Now().Add(min(longestDropGap, dropGapPerWorker*time.Duration(len(s.state.Workers()))))
 		}
-		batch, count, closing := m.Builder, m.count, m.closing
-		m.Builder, m.count, m.list.op, m.eventBytes, m.urgent = wire.Builder{Head: spare}, 0, "", 0, false
+		batch = m.Take(batch)
+		closing := m.closing
+		m.list.op, m.eventBytes, m.urgent = "", 0, false
 		s.mu.Unlock()
-		if count > 0 {
-			binary.BigEndian.PutUint32(batch.Head[1:], count)
-			if conn.SendBuilt(&batch) != nil {
-				return
-			}
-			due = time.Now().Add(sendGap)
-		}
-		if closing {
+		if conn.SendBatch(&batch) != nil || closing {
 			return
 		}
-		if spare = batch.Head[:0]; cap(spare) > keptBuffer {
-			spare = nil
+		if batch.Count > 0 {
+			due = time.Now().Add(sendGap)
 		}
 	}
 }

@@ -16,20 +16,11 @@ const stimulus = "daskd"
 
 // The messages that each task costs are written by hand, from these parts.
 var (
-	computeOpening = opening(12, "op", "compute-task", "stimulus_id", stimulus, "span_id", nil, "key")
-	freeOpening    = opening(3, "op", "free-keys", "stimulus_id", stimulus, "keys")
-	dropOpening    = opening(3, "op", "remove-replicas", "stimulus_id", stimulus, "keys")
-	resultOpening  = opening(3, "op", "key-in-memory", "key")
+	computeOpening = wire.Opening(12, "op", "compute-task", "stimulus_id", stimulus, "span_id", nil, "key")
+	freeOpening    = wire.Opening(3, "op", "free-keys", "stimulus_id", stimulus, "keys")
+	dropOpening    = wire.Opening(3, "op", "remove-replicas", "stimulus_id", stimulus, "keys")
+	resultOpening  = wire.Opening(3, "op", "key-in-memory", "key")
 )
-
-// opening is the start of a map with some entries.
-func opening(entries uint32, parts ...any) string {
-	b := wire.Builder{Head: msgp.AppendMapHeader(nil, entries)}
-	for _, part := range parts {
-		b.Any(part)
-	}
-	return string(b.Head)
-}
 
 // outbox turns what the state machine says into Dask's messages.
 type outbox struct{}

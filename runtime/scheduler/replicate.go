@@ -56,7 +56,7 @@ func (s *server) replicaHolders(c call) (workers []*worker, copies int, err erro
 	names := c.Get("workers")
 	named := map[*worker]bool{}
 	for name := range names.Items() {
-		w := s.worker(nameText(name))
+		w := s.worker(name.Name())
 		if named[w] = true; w == nil && strings.Contains(name.Text(), ":") {
 			return nil, 0, keyError(name)
 		}

@@ -77,7 +77,7 @@ func (s *server) retirees(c call) ([]*worker, error) {
 		chosen[s.state.Worker(address.Text())] = true
 	}
 	for name := range names.Items() {
-		if w := s.byName[nameText(name)]; w != nil {
+		if w := s.byName[name.Name()]; w != nil {
 			chosen[w.Worker] = true
 		}
 	}

@@ -202,7 +202,7 @@ func (s *server) placements(message wire.Value) (data []state.Placed) {
 	for key, addresses := range message.Get("who_has").Fields() {
 		placed := state.Placed{Key: key.Key(), Bytes: sizes[key.Key()]}
 		for address := range addresses.Items() {
-			if w := s.worker(nameText(address)); w != nil {
+			if w := s.worker(address.Name()); w != nil {
 				placed.Workers = append(placed.Workers, w.Worker)
 			}
 		}

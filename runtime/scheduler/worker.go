@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tinylib/msgp/msgp"
-
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
@@ -72,14 +70,6 @@ func (s *server) worker(name string) *worker {
 	return s.byName[name]
 }
 
-// nameText is how a name is looked up, which may be a number.
-func nameText(name wire.Value) string {
-	if name.Type() == msgp.StrType {
-		return name.Text()
-	}
-	return name.String()
-}
-
 // label is what its replica said of it, and absent if it was started by hand.
 func (w *worker) label(name string) wire.Value { return w.extra.Get("daskd").Get(name) }
 
@@ -118,8 +108,8 @@ func (s *server) addWorker(c call) (*worker, wire.Value) {
 		status: statusInit, lastSeen: s.state.Now, metrics: c.Get("metrics").Detach(),
 	}
 	info := state.WorkerInfo{
-		Address: c.Get("address").Text(), Name: nameText(w.name), Threads: int(c.Get("nthreads").Int()),
-		MemoryLimit: c.Get("memory_limit").Int(), Resources: amounts(c.Get("resources")), Exclusive: w.label("exclusive").Bool(),
+		Address: c.Get("address").Text(), Name: w.name.Name(), Threads: int(c.Get("nthreads").Int()),
+		MemoryLimit: c.Get("memory_limit").Int(), Resources: c.Get("resources").Amounts(), Exclusive: w.label("exclusive").Bool(),
 	}
 	hostAndPort, secure := strings.CutPrefix(info.Address, "tls://")
 	host, _, err := net.SplitHostPort(hostAndPort)
@@ -145,14 +135,6 @@ func (s *server) addWorker(c call) (*worker, wire.Value) {
 	reply := s.pulse()
 	reply["worker-plugins"] = s.pluginsInOrder()
 	return w, wire.Encode(reply)
-}
-
-func amounts(resources wire.Value) map[string]float64 {
-	named := map[string]float64{}
-	for name, amount := range resources.Fields() {
-		named[nameText(name)] = amount.Float()
-	}
-	return named
 }
 
 func (s *server) setStatus(w *worker, status string) {
@@ -210,7 +192,7 @@ func (s *server) removalEvent(w *worker, expected bool) wire.Map {
 }
 
 func (s *server) unregister(c call) (any, error) {
-	w := s.worker(nameText(c.Get("address")))
+	w := s.worker(c.Get("address").Name())
 	if w == nil {
 		return "already-removed", nil
 	}

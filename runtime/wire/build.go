@@ -197,6 +197,19 @@ func (v Value) referred() [][]byte {
 	return frames[:1+count]
 }
 
+// Pickled is the payload that the value stands for, in its message's memory. It is empty for any other value.
+func (v Value) Pickled() Pickled {
+	if markAt(v.raw) == pickledMark {
+		if frames := (Value{v.raw[len(pickledMark):], v.frames}).referred(); frames != nil {
+			return Pickled{Header: frames[0], Buffers: frames[1:]}
+		}
+	}
+	return Pickled{}
+}
+
+// Pickle is the pickle itself, without its buffers.
+func (p Pickled) Pickle() []byte { return Value{raw: p.Header}.Get("pickled-obj").Bytes() }
+
 // Frame returns the frame of the value's message that has this value for its number, or nil.
 func (v Value) Frame() []byte {
 	if number := v.Int(); v.frames != nil && number >= 1 && number < int64(len(*v.frames)) {

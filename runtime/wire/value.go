@@ -158,6 +158,25 @@ func (v Value) Fields() iter.Seq2[Value, Value] {
 	}
 }
 
+// Amounts reads a map of names to numbers, such as resources. It is nil if there are none.
+func (v Value) Amounts() (named map[string]float64) {
+	for name, amount := range v.Fields() {
+		if named == nil {
+			named = map[string]float64{}
+		}
+		named[name.Name()] = amount.Float()
+	}
+	return named
+}
+
+// Name is a string as it is, and any other value as Python shows it.
+func (v Value) Name() string {
+	if v.Type() == msgp.StrType {
+		return v.Text()
+	}
+	return v.String()
+}
+
 // Get returns a map's entry for a string. It reads the map from its start.
 func (v Value) Get(name string) Value {
 	for key, value := range v.Fields() {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import errno
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import dask.config
@@ -74,6 +75,10 @@ class Worker(distributed.Worker):
         """Open no HTTP port: Dask's asks for no certificate."""
 
     async def _register_with_scheduler(self) -> None:
+        self._require_room()
+        await super()._register_with_scheduler()
+
+    def _require_room(self) -> None:
         # Preloads have run by now, so this is all that an idle worker takes.
         memory = self.memory_manager
         used = self.monitor.get_process_memory()
@@ -84,7 +89,6 @@ class Worker(distributed.Worker):
                 f"an idle worker takes {format_bytes(used)}, and with its share of "
                 f"{format_bytes(memory.memory_limit)} it would pause at once",
             )
-        await super()._register_with_scheduler()
 
     async def close(  # type: ignore[override]
         self,
@@ -101,12 +105,12 @@ class Worker(distributed.Worker):
         return closed
 
 
-async def serve(link: Link, start: dict[str, Any]) -> None:
+async def serve(link: Link, start: dict[str, Any], kind: Callable[..., Worker]) -> None:
     security = Security(start["directory"], start["credentials"])
     dask.config.set({"scheduler-address": start["scheduler"]})
     labels = start["labels"]
     first, last = start["first_port"], start["last_port"]
-    worker = Worker(
+    worker = kind(
         link,
         ports=range(first, last + 1) if first else range(0),
         scheduler_ip=start["scheduler"],
@@ -136,4 +140,4 @@ async def serve(link: Link, start: dict[str, Any]) -> None:
 
 
 def main(link: Link, start: dict[str, Any]) -> None:
-    asyncio.run(serve(link, start))
+    asyncio.run(serve(link, start, Worker))

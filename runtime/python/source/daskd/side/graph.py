@@ -14,7 +14,7 @@ from dask.typing import Key
 from dask.utils import parse_timedelta
 from distributed import protocol
 
-from daskd.side.channel import Frame
+from daskd.channel import Frame
 from daskd.side.rules import Rulebook, as_priority
 
 # Stock Dask's words, which users search for.

@@ -13,7 +13,7 @@ from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
-from daskd.side.channel import Frame
+from daskd.channel import Frame
 
 #: A smaller buffer is not worth a frame of its own.
 SMALL_BUFFER = 1 << 10

@@ -9,7 +9,7 @@ from typing import Any
 import msgpack  # type: ignore[import-untyped]
 from dask._task_spec import GraphNode
 
-from daskd.side.channel import Channel
+from daskd.channel import Channel
 from daskd.side.graph import Graph
 from daskd.side.pickling import TaskPickler
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import gc
 import logging
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -12,8 +13,9 @@ import msgpack  # type: ignore[import-untyped]
 from distributed import cluster_dump, profile, protocol, versions
 from distributed.core import error_message
 
+from daskd.channel import Channel, Frame
+from daskd.link import LINK_DESCRIPTOR
 from daskd.side import progress, settings, shuffle
-from daskd.side.channel import Channel, Frame
 from daskd.side.graph import expand, is_undeserializable
 from daskd.side.host import Host
 from daskd.side.reply import send_graph
@@ -26,7 +28,7 @@ _EXPAND = b"\x92\xa6expand"
 
 class Server:
     def __init__(self, start: dict[str, Any]) -> None:
-        self._channel = Channel()
+        self._channel = Channel(os.dup(LINK_DESCRIPTOR))
         self._settings = settings.read(start["configured"] or [])
         self._host = Host(start["address"], start["id"], start["directory"])
         self._handlers: dict[str, Callable[..., object]] = {

@@ -1,6 +1,6 @@
-//go:build unix && !linux
+//go:build !linux
 
-package scheduler
+package wire
 
 import (
 	"net"

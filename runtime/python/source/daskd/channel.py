@@ -1,4 +1,4 @@
-"""Dask's framing, on the blocking socket to daskd."""
+"""Dask's framing, on a blocking socket to daskd."""
 
 from __future__ import annotations
 
@@ -7,8 +7,6 @@ import socket
 import struct
 from collections.abc import Sequence
 
-from daskd.link import LINK_DESCRIPTOR
-
 Frame = bytes | bytearray | memoryview
 
 _START = struct.Struct("<QQ")
@@ -16,26 +14,39 @@ _LARGE_FRAME = 1 << 16
 
 
 class Channel:
-    def __init__(self) -> None:
-        self._socket = socket.socket(fileno=os.dup(LINK_DESCRIPTOR))
+    def __init__(self, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self._socket = socket.socket(fileno=descriptor)
         self._socket.setblocking(True)
-        self._input = self._socket.makefile("rb", _LARGE_FRAME)
+        self._ahead = bytearray(_LARGE_FRAME)
+        self._start = self._end = 0
         self._unsent = bytearray()
+
+    def has_read_ahead(self) -> bool:
+        return self._start < self._end
 
     def receive(self) -> list[Frame]:
         _, count = _START.unpack(self._read(_START.size))
-        lengths = struct.unpack(f"<{count}Q", self._read(8 * count))
-        read = self._input.read
-        frames = [read(n) if n < _LARGE_FRAME else self._read(n) for n in lengths]
-        if sum(map(len, frames)) != sum(lengths):
-            os._exit(1)
-        return frames
+        return list(map(self._read, struct.unpack(f"<{count}Q", self._read(8 * count))))
 
-    def _read(self, length: int) -> Frame:
-        # Arrays can use a writable frame as it is.
+    def _read(self, length: int) -> bytearray:
+        """Each frame is writable and its own, so an array can use it as it is."""
+        start = self._start
+        if (end := start + length) <= self._end:
+            self._start = end
+            return self._ahead[start:end]
         frame = bytearray(length)
-        if self._input.readinto(frame) != length:
-            os._exit(1)
+        have = self._end - start
+        frame[:have] = self._ahead[start : self._end]
+        while have < length:
+            try:
+                got = self._socket.recvmsg_into((memoryview(frame)[have:], self._ahead))
+            except OSError:
+                os._exit(1)
+            if not got[0]:
+                os._exit(1)
+            have += got[0]
+        self._start, self._end = 0, have - length
         return frame
 
     def send(self, frames: Sequence[Frame]) -> None:

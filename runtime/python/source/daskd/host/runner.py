@@ -1,0 +1,297 @@
+"""Runs what Go has handed over, on as many of the worker's threads as are free."""
+
+from __future__ import annotations
+
+import contextvars
+import logging
+import pickle
+import threading
+from collections import deque
+from collections.abc import Generator, Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from dask.typing import Key
+from dask.utils import typename
+from distributed import Actor, Reschedule, protocol, threadpoolexecutor
+from distributed.metrics import time
+from distributed.sizeof import safe_sizeof
+from distributed.utils import thread_state
+from distributed.worker import _run_task_simple, _worker_cvar
+from distributed.worker_state_machine import ExecuteFailureEvent, ExecuteSuccessEvent
+
+from daskd.channel import Frame
+from daskd.host.driver import Driver, crash
+
+if TYPE_CHECKING:
+    from daskd.host.worker import Worker
+
+logger = logging.getLogger("distributed.worker")
+
+#: Its number, key, pickle and inputs; whether it makes an actor; the frames of its buffers and annotations.
+Run = tuple[int, Key, bytes, tuple[Key, ...], bool, list[Frame], list[Frame]]
+
+# While tasks follow one another, their news goes out this often, in seconds.
+_NEWS_INTERVAL = 0.001
+# After a task that took this long, those behind it go back to Go.
+_LONG = 0.02
+# Dask shows a slower read or write in the task stream.
+_SLOW_DISK = 0.005
+_FAILURE = ("exception", "traceback", "exception_text", "traceback_text")
+
+
+@lru_cache(maxsize=256)
+def _describe(kind: type) -> tuple[bytes, str]:
+    name = typename(kind)
+    try:
+        return protocol.pickle.dumps(kind), name
+    except Exception:
+        return pickle.dumps(name), name
+
+
+def explain(error: BaseException) -> dict[str, Any]:
+    """Dask's message for an error, without the frame that caught it."""
+    # A closed generator raises what it is thrown, and adds no frame.
+    closed: Generator[Any] = (_ for _ in ())
+    closed.close()
+    traceback = error.__traceback__
+    error.__traceback__ = traceback and traceback.tb_next
+    message: Any = _run_task_simple(closed.throw, error, 0)  # type: ignore[arg-type]
+    return {name: message[name] for name in _FAILURE}
+
+
+class Runner:
+    """A run holds one of nthreads places until it ends or secedes, on whatever thread it is."""
+
+    def __init__(self, worker: Worker, driver: Driver) -> None:
+        self.queue: deque[Run] = deque()
+        self.running: dict[Key, Run] = {}
+        self.seceded: set[Key] = set()
+        self.accepting = False
+        self._worker, self._driver = worker, driver
+        # Dask's pool, so that secede and rejoin work.
+        self._pool = worker.executor
+        self._taken = 0
+        self.lock = threading.Lock()
+        self._told_at = 0.0
+        self._context = contextvars.copy_context()
+        self._context.run(_worker_cvar.set, worker)
+
+    def wake(self, freed: int = 0) -> None:
+        with self.lock:
+            self._taken -= freed
+            places = self._worker.state.nthreads - self._taken
+            count = min(len(self.queue), places) if self.accepting else 0
+            self._taken += count
+        for _ in range(count):
+            self._pool.submit(self._drain)
+
+    def give_back(self) -> None:
+        while self.queue:
+            try:
+                self._driver.post(("returned", self.queue.pop()[0]))
+            except IndexError:
+                break
+
+    def secede(self, key: Key) -> None:
+        with self.lock:
+            if key not in self.running or key in self.seceded:
+                return
+            self.seceded.add(key)
+            if not self._worker.watchers and (
+                view := self._worker.state.tasks.views.get(key)
+            ):
+                view.state = "long-running"
+            self._driver.post(("seceded", self.running[key][0]))
+        self._driver.flush()
+        self.wake(freed=1)
+
+    def _drain(self) -> None:
+        queue, pool_state = self.queue, threadpoolexecutor.thread_state
+        others = self._pool._work_queue.queue
+        has_place = True
+        thread_state.execution_state = self._worker.execution_state
+        try:
+            while self.accepting:
+                try:
+                    run = queue.popleft()
+                except IndexError:
+                    break
+                has_place = self._context.copy().run(self._run, run)
+                del run
+                # A thread that waits to rejoin gets its turn only in the pool's own loop.
+                if not has_place or others or not pool_state.proceed:
+                    break
+        except SystemExit as error:
+            crash(error.code if isinstance(error.code, int) else 1)
+        except BaseException:
+            crash()
+        for name in ("execution_state", "key", "start_time"):
+            vars(thread_state).pop(name, None)
+        self._driver.flush()
+        self.wake(freed=int(has_place))
+
+    def _run(self, run: Run) -> bool:
+        """Return whether this thread still has a place."""
+        _, key, pickled, needs, _, buffers, annotated = run
+        worker, thread = self._worker, threading.get_ident()
+        self.running[key] = run
+        spans: list[dict[str, Any]] = []
+        began = time()
+        try:
+            task = pickle.loads(pickled, buffers=buffers)
+            annotations = protocol.loads(annotated) if annotated else ()
+            if (
+                worker.watchers
+                or task.is_coro
+                or "executor" in annotations
+                or "span" in annotations
+                or worker.executors["default"] is not self._pool
+            ):
+                worker.loop.add_callback(worker.spawn, self._run_as_dask(run, task))
+                return False
+            inputs = self._read(needs, spans) if needs else {}
+        except Exception as error:
+            return self._fail(run, error, None, 0, 0)
+
+        with worker.active_threads_lock:
+            worker.active_threads[thread] = key
+        worker.active_keys.add(key)
+        thread_state.key = key
+        start = thread_state.start_time = time()
+        try:
+            try:
+                result = task(inputs)
+            finally:
+                stop = time()
+                worker.active_keys.discard(key)
+                with worker.active_threads_lock:
+                    del worker.active_threads[thread]
+        except (SystemExit, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            return self._fail(run, error, task, start, stop)
+
+        delay = worker.scheduler_delay
+        nbytes = safe_sizeof(result)
+        has_place = self._keep(
+            run, result, nbytes, start + delay, stop + delay, thread, spans
+        )
+        if stop - began > _LONG:
+            self.give_back()
+        # With fewer runs than that, Go would not know to ask for news that a long task holds up.
+        if (
+            abs(stop - self._told_at) > _NEWS_INTERVAL
+            or len(self.queue) < worker.state.nthreads
+        ):
+            self._told_at = stop
+            self._driver.flush()
+        return has_place
+
+    def _read(self, keys: tuple[Key, ...], spans: list[Any]) -> dict[Key, Any]:
+        worker, start = self._worker, time()
+        data, actors = worker.state.data, worker.state.actors
+        inputs = {
+            key: Actor(type(actors[key]), worker.address, key, worker)
+            if actors and key in actors
+            else data[key]
+            for key in keys
+        }
+        if (stop := time()) - start > _SLOW_DISK:
+            spans.append({"action": "disk-read", "start": start, "stop": stop})
+        return inputs
+
+    async def _run_as_dask(self, run: Run, task: Any) -> None:
+        """Dask's own `execute` is slower, and knows coroutines, executors and spans."""
+        worker, key = self._worker, run[1]
+        view = worker.state.tasks[key]
+        view.run_spec, view.startstops = task, []
+        event = await worker.execute(key, stimulus_id="daskd")
+        thread = worker.threads.pop(key, None)
+        if isinstance(event, ExecuteSuccessEvent):
+            times = event.start, event.stop, thread, view.startstops
+            has_place = self._keep(run, event.value, event.nbytes, *times)
+        elif isinstance(event, ExecuteFailureEvent):
+            failure = {name: getattr(event, name) for name in _FAILURE}
+            has_place = self._err(
+                run, failure, event.start or 0, event.stop or 0, thread
+            )
+        else:
+            has_place = self._end(run, "rescheduled", {}, ("rescheduled", run[0]))
+        self._driver.flush()
+        self.wake(freed=int(has_place))
+
+    def _keep(
+        self,
+        run: Run,
+        result: Any,
+        nbytes: int,
+        start: float,
+        stop: float,
+        thread: int | None,
+        spans: list[dict[str, Any]],
+    ) -> bool:
+        key, state = run[1], self._worker.state
+        began = time()
+        try:
+            if run[4]:
+                state.actors[key] = result
+            elif key not in state.given:
+                state.data.put(key, result, nbytes)
+        except Exception as error:
+            return self._err(run, explain(error), start, stop, thread)
+        if (ended := time()) - began > _SLOW_DISK:
+            spans.append({"action": "disk-write", "start": began, "stop": ended})
+        try:
+            kind = _describe(type(result))
+        except TypeError:  # a class may be unhashable
+            kind = _describe.__wrapped__(type(result))
+        view = state.tasks.views.get(key)
+        news = "finished", run[0], start, stop, thread, spans, nbytes, *kind
+        return self._end(run, "memory", {}, (*news, view and view.metadata))
+
+    def _fail(
+        self, run: Run, error: BaseException, task: Any, start: float, stop: float
+    ) -> bool:
+        if isinstance(error, Reschedule):
+            has_place = self._end(run, "rescheduled", {}, ("rescheduled", run[0]))
+        else:
+            failure = explain(error)
+            logger.error(
+                "Compute Failed\nKey:       %s\nState:     executing\nTask:  %s\nException: %r\nTraceback: %r\n",
+                run[1],
+                repr(task)[:1000],
+                failure["exception_text"],
+                failure["traceback_text"],
+            )
+            delay = start and self._worker.scheduler_delay
+            thread = threading.get_ident()
+            has_place = self._err(run, failure, start + delay, stop + delay, thread)
+        self._driver.flush()
+        return has_place
+
+    def _err(
+        self,
+        run: Run,
+        failure: Mapping[str, Any],
+        start: float,
+        stop: float,
+        thread: int | None,
+    ) -> bool:
+        news = "failed", run[0], start, stop, thread, (), failure
+        return self._end(run, "error", failure, news)
+
+    def _end(
+        self, run: Run, outcome: str, facts: Mapping[str, Any], news: tuple[Any, ...]
+    ) -> bool:
+        key, worker = run[1], self._worker
+        if worker.watchers:
+            worker.state.tasks.conclude(key, outcome, facts)
+        with self.lock:
+            if not worker.watchers:
+                worker.state.tasks.views.pop(key, None)
+            del self.running[key]
+            had_place = key not in self.seceded
+            self.seceded.discard(key)
+            self._driver.post(news)
+        return had_place
