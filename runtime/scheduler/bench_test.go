@@ -5,15 +5,10 @@ package scheduler
 import (
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"testing"
 	"text/tabwriter"
-
-	"github.com/daskform/terraform-provider-dask/internal/pki"
-	"github.com/daskform/terraform-provider-dask/runtime/engine"
-	"github.com/daskform/terraform-provider-dask/runtime/python"
 )
 
 const benchRounds = 3
@@ -123,50 +118,4 @@ func BenchmarkCostAtScale(b *testing.B) {
 				program.name, large.tasks, large.Go, large.Python, large.Go/small.Go, (large.Go+large.Python)/(small.Go+small.Python)))
 	}
 	printTable(rows...)
-}
-
-// BenchmarkWaitBesideStock times what users wait for, on two stock workers. The engines take turns, so that both meet the same machine.
-func BenchmarkWaitBesideStock(b *testing.B) {
-	const rounds = 5
-	var clients [2]realClient
-	for i, s := range []setup{ours, stock} {
-		cluster := newCluster(b, s.engine, s.settings)
-		cluster.startApart()
-		cluster.startStockWorkers(2)
-		clients[i] = cluster.realClient()
-		clients[i].run(`import dask.array as da, numpy
-			from uuid import uuid4
-			c.wait_for_workers(2)
-			large = numpy.ones(2**24)
-			held = c.submit(numpy.ones, 2**24); wait(held)`)
-	}
-	rows := []string{fmt.Sprintf("MEDIAN OF %d\tGO\tSTOCK\tRATIO", rounds)}
-	for _, program := range []shape{
-		{"50 of submit().result() in turn", `[c.submit(abs, i, pure=False).result() for i in range(50)]`},
-		{"500 submits, then a gather", `c.gather([c.submit(abs, i, pure=False) for i in range(500)])`},
-		{"a map of 1,000, gathered", `c.gather(c.map(abs, range(1000), pure=False))`},
-		{"the sum of 400 chunks", `da.ones((2000, 2000), chunks=100, name=f"ones-{uuid4().hex}").sum().compute()`},
-		{"a gather of 128 MiB", `held.result()`},
-		{"a scatter of 128 MiB", `c.scatter(large, hash=False)`},
-	} {
-		var samples [2][]float64
-		for range rounds {
-			for i, client := range clients {
-				samples[i] = append(samples[i], client.run("seconds(lambda: "+program.code+")").(float64))
-			}
-		}
-		inGo, inStock := median(samples[0]), median(samples[1])
-		rows = append(rows, fmt.Sprintf("%s\t%.3f s\t%.3f s\t%.2f", program.name, inGo, inStock, inGo/inStock))
-	}
-	printTable(rows...)
-}
-
-func (c *cluster) startStockWorkers(count int) {
-	start := must(python.Workers(c.TempDir(), worker.Drive))
-	for i := range count {
-		c.Cleanup(must(start(engine.WorkerConfig{
-			Name: fmt.Sprint("worker-", i), Software: c.config.Software, HeadVersions: c.info.Versions, Scheduler: c.info.Address,
-			Host: loopback, Threads: 1, MemoryLimit: 4 << 30, Credentials: c.credentials(pki.Replica), Log: io.Discard,
-		})).Stop)
-	}
 }

@@ -96,11 +96,6 @@ func (s *State) answer(r *Run) {
 	}
 }
 
-// Store takes in a result that the host was given, as by a scatter.
-func (s *State) Store(key []byte, bytes int64) {
-	t := s.task(key)
-	if !t.held && t.wanted == nil {
-		s.out.Gained(t.Key)
-	}
-	s.keep(t, bytes, true)
-}
+// Store takes in a result that the host was given. Whoever gave it tells the scheduler,
+// which would have a copy that it has not yet heard of dropped.
+func (s *State) Store(key []byte, bytes int64) { s.keep(s.task(key), bytes, true) }

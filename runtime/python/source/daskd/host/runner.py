@@ -242,10 +242,11 @@ class Runner:
             return self._err(run, explain(error), start, stop, thread)
         if (ended := time()) - began > _SLOW_DISK:
             spans.append({"action": "disk-write", "start": began, "stop": ended})
+        kind: Any = type(result)
         try:
-            kind = _describe(type(result))
+            kind = _describe(kind)
         except TypeError:  # a class may be unhashable
-            kind = _describe.__wrapped__(type(result))
+            kind = _describe.__wrapped__(kind)
         view = state.tasks.views.get(key)
         news = "finished", run[0], start, stop, thread, spans, nbytes, *kind
         return self._end(run, "memory", {}, (*news, view and view.metadata))

@@ -51,7 +51,7 @@ class TaskView:
 
     @property
     def prefix(self) -> str:
-        return key_split(self.key)
+        return str(key_split(self.key))
 
     @property
     def nbytes(self) -> int | None:

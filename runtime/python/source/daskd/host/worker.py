@@ -108,8 +108,9 @@ class Worker(daskd.worker.Worker):
         for order in orders:
             word = order[0]
             if word == "run":
-                first, middle, end = order[6:]
-                queue.append((*order[1:6], frames[first:middle], frames[middle:end]))
+                _, number, key, pickled, needs, actor, first, middle, end = order
+                payloads = frames[first:middle], frames[middle:end]
+                queue.append((number, key, pickled, needs, actor, *payloads))
             elif word == "drop":
                 self._drop(order[1])
             elif word == "fetch":
@@ -118,7 +119,8 @@ class Worker(daskd.worker.Worker):
                 self.runner.give_back()
                 self.driver.tell("recalled")
             elif word == "moved":
-                self.state.tasks.move(*order[1:4], frames[order[4] : order[5]])
+                _, key, start, finish, first, end = order
+                self.state.tasks.move(key, start, finish, frames[first:end])
             elif word == "noted":
                 self.state.given.subtract(order[1])
             elif word == "pulse":
