@@ -62,6 +62,8 @@ func (s *State) DropReplica(key []byte) {
 func (s *State) drop(t *Task) {
 	t.held, t.droppedAfter = false, s.turns
 	s.out.Drop(t.Key)
+	// What a fetch has brought meanwhile goes with it.
+	t.abandoned = t.source != nil
 	// News of a copy may have crossed the order to drop an earlier one. That of a run cannot: it has the run's number.
 	if t.copied {
 		s.out.Lost(t.Key)

@@ -106,7 +106,9 @@ func (s *State) settle(t *Task) {
 		s.move(t, Memory)
 	case t.abandoned, t.active != nil && t.active != t.wanted:
 		s.move(t, Cancelled)
-	case t.active != nil, t.source != nil:
+	case t.active != nil:
+	case t.source != nil:
+		s.move(t, Flight)
 	case t.wanted != nil:
 		s.line(t.wanted)
 	case t.needed > 0:

@@ -140,7 +140,7 @@ FROM_WORKERS = {
     "steal-response": "stimulus_id key state",
 }
 
-#: The code that takes what the scheduler sends, by its name within distributed.
+#: The code that takes what the Go engine sends, by its name within distributed.
 RECEIVERS = {
     "worker_state_machine:ComputeTaskEvent": "stimulus_id key run_id who_has nbytes priority run_spec resource_restrictions actor annotations span_id",
     "worker_state_machine:FreeKeysEvent": "stimulus_id keys",
@@ -168,4 +168,16 @@ RECEIVERS = {
     "shuffle._core:ShuffleRunSpec": "spec worker_for span_id",
     "scheduler:KilledWorker": "task last_worker allowed_failures",
     "worker:run": "server function args kwargs wait",
+    # The Go worker's host calls these, or stands in for them.
+    "worker:Worker.execute": "key stimulus_id",
+    "worker:Worker.heartbeat": "",
+    "worker:Worker.handle_stimulus": "",
+    "worker:Worker.batched_send": "msg",
+    "worker:Worker.log_event": "topic msg",
+    "worker:Worker._send_worker_status_change": "stimulus_id",
+    "worker:Worker._register_with_scheduler": "",
+    "worker:_run_task": "task data execution_state key active_threads active_threads_lock time_delay",
+    "worker:_run_task_simple": "task data time_delay",
+    "worker:get_data_from_worker": "rpc keys worker who serializers deserializers",
+    "worker_state_machine:SecedeEvent": "stimulus_id key compute_duration",
 }

@@ -57,6 +57,7 @@ async def _changes() -> list[str]:
 def find_changes(directory: str) -> list[str]:
     """It may also raise, when something that we use is gone."""
     importlib.import_module("daskd.side.server")
+    importlib.import_module("daskd.host")
     # The user's settings may add handlers, and preloads must run only once.
     scheduler = "distributed.scheduler"
     with dask.config.set(
