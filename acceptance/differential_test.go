@@ -47,8 +47,9 @@ func TestDifferential(t *testing.T) {
 	}
 }
 
-// eagerRebalance lets a few bytes be worth moving.
-const eagerRebalance = `config = {
+// caseConfig has a preload, and lets a few bytes be worth rebalancing.
+const caseConfig = `config = {
+  "distributed.worker.preload"                               = jsonencode(["preload"])
   "distributed.worker.memory.rebalance.measure"              = "managed"
   "distributed.worker.memory.rebalance.sender-min"           = 0
   "distributed.worker.memory.rebalance.sender-recipient-gap" = 0
@@ -60,7 +61,7 @@ func runCases(t *testing.T, interpreter, engine string) (outcomes map[string]out
 	l := newSequentialLab(t)
 	outcomes = map[string]outcome{}
 	l.run(l.step(
-		cluster(eagerRebalance+fmt.Sprintf("python = %q\nengine = %q\nenv = { PYTHONPATH = %q }", interpreter, engine, must(filepath.Abs("testdata/differential")))),
+		cluster(caseConfig+fmt.Sprintf("python = %q\nengine = %q\nenv = { PYTHONPATH = %q }", interpreter, engine, must(filepath.Abs("testdata/differential")))),
 		pool("cpu", "replicas = 1\nprocesses = 2\nthreads = 2\nmemory = \"4GB\""),
 		pool("licensed", "replicas = 1\nthreads = 2\nmemory = \"2GB\"\nresources = { licence = 1 }"),
 	).then(func() {

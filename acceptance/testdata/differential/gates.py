@@ -23,8 +23,8 @@ class Gate:
     """Works through files, since all workers are on this machine."""
 
     def __init__(self):
-        self._opened = _folder() / uuid.uuid4().hex
-        self._log = self._opened.with_suffix(".log")
+        self.opened = _folder() / uuid.uuid4().hex
+        self._log = self.opened.with_suffix(".log")
         self._log.touch()
 
     def arrive(self, name="task"):
@@ -38,11 +38,14 @@ class Gate:
 
     def hold(self, value=None):
         self.arrive()
-        until(self._opened.exists)
+        until(self.is_open)
         return value
 
+    def is_open(self):
+        return self.opened.exists()
+
     def open(self):
-        self._opened.touch()
+        self.opened.touch()
 
 
 def die():

@@ -1,5 +1,7 @@
 """What cases share."""
 
+import re
+import threading
 import time
 
 
@@ -32,3 +34,9 @@ def holders(c, future):
     """As the workers themselves have it."""
     has = c.run(lambda key, dask_worker: key in dask_worker.data, future.key)
     return sorted(address for address in has if has[address])
+
+
+def pool_name(*_):
+    """That of the calling thread, without its number or its worker's name."""
+    name = threading.current_thread().name
+    return re.search(r"(Dask-)?[A-Za-z]+(?=(-Threads)?['_\d-]*$)", name)[0]
