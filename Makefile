@@ -76,9 +76,9 @@ test-go: $(TOOLS)/venv.done
 matrix:
 	for engine in python go; do LAB_ENGINE=$$engine $(MAKE) test-local $(LABS:%=test-%) CORE=. || exit; done
 
-GO_BENCH := go test -run='^$$' -bench=. -benchtime=1x -timeout=30m -p=1
-bench: lab $(TOOLS)/operator.done
-	$(LAB_ENV) $(GO_BENCH) ./acceptance ./runtime/scheduler ./runtime/scheduler/state
+GO_BENCH := go test -run='^$$' -bench=. -benchtime=1x -timeout=60m -p=1
+bench: lab $(TOOLS)/operator.done $(TOOLS)/frisky.done
+	$(LAB_ENV) LAB_FRISKY="$(CURDIR)/$(TOOLS)/frisky" $(GO_BENCH) ./acceptance ./runtime/scheduler ./runtime/scheduler/state
 	$(call in_lab,kubernetes) env LAB_OPERATOR="$(CURDIR)/$(TOOLS)/operator" $(GO_BENCH) ./acceptance
 	$(call in_lab,slurm) $(GO_BENCH) -bench='BesideJobqueue|Commands' ./acceptance
 
@@ -124,6 +124,12 @@ $(TOOLS)/oldest.done: requirements-oldest.txt
 $(TOOLS)/operator.done: requirements.txt
 	$(PYTHON) -m venv $(TOOLS)/operator
 	$(TOOLS)/operator/bin/python -m pip install --quiet --disable-pip-version-check dask-kubernetes==2026.3.0 distributed==2026.8.0
+	touch $@
+
+# A peer of the benchmark of programs, with the same libraries as the other columns.
+$(TOOLS)/frisky.done: requirements.txt
+	$(PYTHON) -m venv $(TOOLS)/frisky
+	$(TOOLS)/frisky/bin/python -m pip install --quiet --disable-pip-version-check frisky==0.7.2 -r $<
 	touch $@
 
 $(TOOLS)/lint.done: $(TOOLS)/venv.done Makefile
