@@ -22,7 +22,7 @@ export CHECKPOINT_DISABLE := 1
 terraform = $(or $(TERRAFORM),$(shell $(VENV)/python scripts/find_terraform.py $(1) $(TOOLS)/terraform),$(error no Terraform to be had))
 LAB_ENV = TF_ACC=1 TF_ACC_TERRAFORM_PATH="$(call terraform,1.12)" LAB_PYTHON="$(CURDIR)/$(VENV)/python"
 
-.PHONY: build install images demo test test-local test-go lab matrix bench lint docs check-docs clean
+.PHONY: build install images demo test test-local test-python lab matrix bench lint docs check-docs clean
 
 build:
 	$(BUILD) -o dist/mirror/$(PACKAGE)/terraform-provider-dask_v$(VERSION) .
@@ -57,7 +57,7 @@ LABS := kubernetes slurm sge pbs
 
 # Two labs run at a time, since each waits for its system's timers.
 test: test-local
-	$(MAKE) --jobs=2 $(LABS:%=test-%) test-go
+	$(MAKE) --jobs=2 $(LABS:%=test-%) test-python
 
 # A lab has no way out, so all that it needs is fetched first.
 lab: $(TOOLS)/venv.done
@@ -70,8 +70,8 @@ test-local: $(TOOLS)/venv.done $(TOOLS)/older-dask.done $(TOOLS)/oldest.done
 $(LABS:%=test-%): test-%: lab
 	$(call in_lab,$*) $(GO_TEST) ./acceptance ./internal/backend/batch/dialect -run '$(TESTS_$*)|$(CORE)' $(TESTFLAGS)
 
-test-go: $(TOOLS)/venv.done
-	$(LAB_ENV) LAB_ENGINE=go $(GO_TEST) ./acceptance -run '$(CORE)|Shuffle|DoesNotPickle|ClientRestart' $(TESTFLAGS)
+test-python: $(TOOLS)/venv.done
+	$(LAB_ENV) LAB_ENGINE=python $(GO_TEST) ./acceptance -run '$(CORE)|Shuffle|DoesNotPickle|ClientRestart' $(TESTFLAGS)
 
 matrix:
 	for engine in python go; do LAB_ENGINE=$$engine $(MAKE) test-local $(LABS:%=test-%) CORE=. || exit; done

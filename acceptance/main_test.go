@@ -27,7 +27,7 @@ import (
 
 var (
 	backendName = cmp.Or(os.Getenv("LAB_BACKEND"), "local")
-	engineName  = cmp.Or(os.Getenv("LAB_ENGINE"), spec.EnginePython)
+	engineName  = cmp.Or(os.Getenv("LAB_ENGINE"), spec.EngineGo)
 	// python has Dask. olderDask is a folder with another release of it.
 	python    = os.Getenv("LAB_PYTHON")
 	olderDask = os.Getenv("LAB_OLDER_DASK")

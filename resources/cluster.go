@@ -49,7 +49,7 @@ type clusterModel struct {
 
 func (m *clusterModel) spec() *spec.Cluster {
 	return &spec.Cluster{
-		Name: m.Name.ValueString(), Software: m.software(spec.DefaultPython), Engine: text(m.Engine, spec.EnginePython),
+		Name: m.Name.ValueString(), Software: m.software(spec.DefaultPython), Engine: text(m.Engine, spec.EngineGo),
 		SchedulerPort: int(m.SchedulerPort.ValueInt64()), CAVersion: int(m.CAVersion.ValueInt64()),
 		CertificateLifetime: text(m.CertificateLifetime, spec.DefaultCertificateLifetime),
 		RuntimeVersion:      text(m.RuntimeVersion, version.Version),
@@ -90,7 +90,7 @@ func (*cluster) Schema(_ context.Context, _ resource.SchemaRequest, resp *resour
 				"A change restarts the head and rolls the replicas."),
 			"kubernetes": clusterKubernetesAttribute(),
 			"batch":      clusterBatchAttribute(),
-			"engine":     textAttribute("Whose scheduler runs. `python` is stock Dask's, and `go` is [the faster one](../guides/engines.md) in `daskd`.", spec.EnginePython, restarts),
+			"engine":     engineAttribute(),
 			"env": schema.MapAttribute{
 				MarkdownDescription: "Environment variables of the scheduler and of all workers." + restarts,
 				Optional:            true, ElementType: types.StringType,
@@ -195,6 +195,7 @@ func (r *cluster) Create(ctx context.Context, req resource.CreateRequest, resp *
 		func(ctx context.Context) (manage.Outcome, error) { return c.Create(ctx, m.spec(), r.backend.Runtime) })
 	if stored {
 		m.ID, m.Health = types.StringValue(c.ID().String()), health
+		noteEngine(ctx, req.Config, m.Engine, resp.Private, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, &m)...)
 		setIdentity(ctx, resp.Identity, c.ID(), &resp.Diagnostics)
 	}
@@ -230,6 +231,7 @@ func (r *cluster) Update(ctx context.Context, req resource.UpdateRequest, resp *
 		func(ctx context.Context) (manage.Outcome, error) { return c.Update(ctx, m.spec(), r.backend.Runtime) })
 	if stored {
 		m.Health = health
+		noteEngine(ctx, req.Config, m.Engine, resp.Private, &resp.Diagnostics)
 		resp.Diagnostics.Append(resp.State.Set(ctx, &m)...)
 	}
 }

@@ -11,7 +11,7 @@ import (
 const (
 	// EnginePython runs stock Dask's scheduler and workers.
 	EnginePython = "python"
-	// EngineGo runs this project's scheduler, with stock workers.
+	// EngineGo runs this project's scheduler and workers.
 	EngineGo = "go"
 )
 

@@ -33,7 +33,7 @@ func (s *server) lookupCalls() map[string]handler {
 // namedWorkers are all if names is nil. It also returns the names that are no worker's.
 func (s *server) namedWorkers(names wire.Value) (workers []*worker, unknown []wire.Value) {
 	if names.IsNil() {
-		return s.workers(), nil
+		return s.workersByAddress(), nil
 	}
 	seen := map[*worker]bool{}
 	for name := range names.Items() {

@@ -129,7 +129,7 @@ func readRules(rule wire.Value) *state.Rules {
 	if priority := rule.Get("priority"); priority.Exists() {
 		rules.Priority = new(priority.Float())
 	}
-	rules.Resources = floats(rule.Get("resources"))
+	rules.Resources = rule.Get("resources").Amounts()
 	var frames [][]byte
 	for frame := range rule.Get("annotations").Items() {
 		frames = append(frames, bytes.Clone(frame.Bytes()))
@@ -137,15 +137,4 @@ func readRules(rule wire.Value) *state.Rules {
 	// Annotations that are nested past wire's limit still rule, but are not passed on.
 	rules.Annotations, _ = wire.Parse(frames)
 	return rules
-}
-
-// floats is nil for an empty map.
-func floats(entries wire.Value) (all map[string]float64) {
-	for name, number := range entries.Fields() {
-		if all == nil {
-			all = map[string]float64{}
-		}
-		all[name.Text()] = number.Float()
-	}
-	return all
 }

@@ -46,7 +46,7 @@ func readHello(versions spec.Versions, reply wire.Value) Hello {
 			AllowedFailures: count("allowed_failures"), Saturation: number("saturation"), Adapts: flag("adapts"),
 			RootishGroups: count("rootish_groups"), RootishInputs: count("rootish_inputs"),
 			Bandwidth: number("bandwidth"), DefaultBytes: reply.Get("default_bytes").Int(),
-			UnknownDuration: number("unknown_duration"), Durations: floats(reply.Get("durations")),
+			UnknownDuration: number("unknown_duration"), Durations: reply.Get("durations").Amounts(),
 			RefusesOversized: flag("refuses_oversized"), LogLength: count("log_length"),
 		},
 		ContactAddress: reply.Get("contact_address").Text(), BlockedHandlers: texts(reply.Get("blocked_handlers")),
