@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	supervisorCores = 2
+	supervisorCores = 1
 	// spareThreads covers those cores, the poller, and calls that block on a disk or a log.
 	spareThreads = 8
 )

@@ -56,7 +56,7 @@ func (s *server) serveClient(call call) (any, error) {
 			continue
 		}
 	}()
-	s.deliver(c.mail, call.conn)
+	s.deliver(c.mail, call.conn, 1)
 	return nil, wire.ErrTakenOver
 }
 

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// sendGap is the least time between two batches, which lets a busy stream's grow.
-	sendGap = time.Millisecond
+	// sendGap follows a batch, which lets a busy stream's grow. After one of under fewMessages
+	// to a worker it would only slow a graph whose tasks wait for each other.
+	sendGap, fewMessages = time.Millisecond, 16
 	// After a batch of nothing but keys to drop, the next such waits this long for each worker that there is.
 	// Or else a Client that lets go of many futures would cost a batch for each.
 	dropGapPerWorker, longestDropGap = 100 * time.Microsecond, 100 * time.Millisecond
@@ -139,7 +140,7 @@ func (m *mailbox) close() {
 }
 
 // deliver sends a mailbox's messages until it is closed or its peer is gone.
-func (s *server) deliver(m *mailbox, conn *wire.Conn) {
+func (s *server) deliver(m *mailbox, conn *wire.Conn, gapAfter uint32) {
 	defer m.hangUp()
 	var batch wire.Batch
 	var due time.Time
@@ -156,7 +157,7 @@ func (s *server) deliver(m *mailbox, conn *wire.Conn) {
 		if conn.SendBatch(&batch) != nil || closing {
 			return
 		}
-		if batch.Count > 0 {
+		if batch.Count >= gapAfter {
 			due = time.Now().Add(sendGap)
 		}
 	}

@@ -97,7 +97,7 @@ func (s *server) serveWorker(c call) (any, error) {
 			open = err == nil && s.takeWorkerBatch(w, batch)
 		}
 	}()
-	s.deliver(w.mail, c.conn)
+	s.deliver(w.mail, c.conn, fewMessages)
 	return nil, wire.ErrTakenOver
 }
 

@@ -14,7 +14,7 @@ import (
 // messages take is spread over them, and they still hold little time and memory.
 const (
 	fullWeight  = 256
-	leastWeight = 4
+	leastWeight = 1
 	// A place holds this many seconds of tasks, or this many bytes of their results.
 	placeSeconds = 0.02
 	placeBytes   = 4 << 20

@@ -11,13 +11,13 @@ import (
 // through within the horizon. So tiny tasks go in batches, and long ones wait
 // here, where they can be stolen and overtaken. Times are in seconds.
 const (
-	horizon = 0.004
+	horizon = 0.012
 	// overhead is about what the host spends on a run, beside the task itself.
 	overhead = 20e-6
 	// A result of horizonBytes counts as a task that takes the whole horizon.
 	horizonBytes = 4 << 20
 	// Runs are recalled once the host has been silent for patience, or has overfull times too many.
-	patience = 0.02
+	patience = 0.03
 	overfull = 8
 )
 

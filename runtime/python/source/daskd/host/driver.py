@@ -31,6 +31,7 @@ class Driver:
         self._news: list[tuple[Any, ...]] = []
         #: News waits here until a flush.
         self.post = self._news.append
+        self._packer = msgpack.Packer()
         self._pid = os.getpid()
 
     def listen(self, obey: Callable[[Orders, list[Frame]], None]) -> None:
@@ -61,11 +62,18 @@ class Driver:
         with self._telling:
             if count := len(self._news):
                 try:
-                    self._orders.send(protocol.dumps(self._news[:count]))
+                    self._orders.send(self._encode(self._news[:count]))
                 except Exception:
                     crash()
                 del self._news[:count]
                 self._orders.flush()
+
+    def _encode(self, news: list[tuple[Any, ...]]) -> list[Frame]:
+        # Dask makes a packer each time, whose buffer is mapped and unmapped at more cost than a task.
+        try:
+            return [self._packer.pack(news)]
+        except TypeError:
+            return protocol.dumps(news)
 
     def ask(self, op: str, **question: Any) -> Any:
         """It blocks, but only `register` waits for anything. Until that, the answer is None."""

@@ -11,6 +11,7 @@ from collections.abc import Generator, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from dask import _task_spec
 from dask.typing import Key
 from dask.utils import typename
 from distributed import Actor, Reschedule, protocol, threadpoolexecutor
@@ -21,6 +22,7 @@ from distributed.worker import _run_task_simple, _worker_cvar
 from distributed.worker_state_machine import ExecuteFailureEvent, ExecuteSuccessEvent
 
 from daskd.channel import Frame
+from daskd.host import calling
 from daskd.host.driver import Driver, crash
 
 if TYPE_CHECKING:
@@ -32,11 +34,12 @@ logger = logging.getLogger("distributed.worker")
 Run = tuple[int, Key, bytes, tuple[Key, ...], bool, list[Frame], list[Frame]]
 
 # While tasks follow one another, their news goes out this often, in seconds.
-_NEWS_INTERVAL = 0.001
+_NEWS_INTERVAL = 0.004
 # After a task that took this long, those behind it go back to Go.
-_LONG = 0.02
+_LONG = 0.03
 # Dask shows a slower read or write in the task stream.
 _SLOW_DISK = 0.005
+_PLUMBING = {__file__, calling.__file__, _task_spec.__file__}
 _FAILURE = ("exception", "traceback", "exception_text", "traceback_text")
 
 
@@ -50,12 +53,14 @@ def _describe(kind: type) -> tuple[bytes, str]:
 
 
 def explain(error: BaseException) -> dict[str, Any]:
-    """Dask's message for an error, without the frame that caught it."""
+    """Dask's message for an error, without the frames that lead to the task."""
     # A closed generator raises what it is thrown, and adds no frame.
     closed: Generator[Any] = (_ for _ in ())
     closed.close()
     traceback = error.__traceback__
-    error.__traceback__ = traceback and traceback.tb_next
+    while traceback and traceback.tb_frame.f_code.co_filename in _PLUMBING:
+        traceback = traceback.tb_next
+    error.__traceback__ = traceback
     message: Any = _run_task_simple(closed.throw, error, 0)  # type: ignore[arg-type]
     return {name: message[name] for name in _FAILURE}
 
@@ -143,7 +148,7 @@ class Runner:
             annotations = protocol.loads(annotated) if annotated else ()
             if (
                 worker.watchers
-                or task.is_coro
+                or calling.is_coroutine(task)
                 or "executor" in annotations
                 or "span" in annotations
                 or worker.executors["default"] is not self._pool
@@ -161,7 +166,7 @@ class Runner:
         start = thread_state.start_time = time()
         try:
             try:
-                result = task(inputs)
+                result = calling.quicken(task)(inputs)
             finally:
                 stop = time()
                 worker.active_keys.discard(key)

@@ -7,8 +7,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+import dask.config
 import msgpack  # type: ignore[import-untyped]
+from dask._expr import HLGExpr, _HLGExprSequence
 from dask._task_spec import GraphNode, convert_legacy_graph
+from dask.delayed import optimize as optimize_delayed
+from dask.highlevelgraph import MaterializedLayer
 from dask.order import order
 from dask.typing import Key
 from dask.utils import parse_timedelta
@@ -74,6 +78,27 @@ def _load(frames: list[Frame]) -> tuple[dict[str, Any], Any]:
         frames.clear()
 
 
+def _skip_culling(expression: Any) -> None:
+    """All that Dask does to a delayed graph is cull it, in a time that grows with the square of its size.
+
+    `_walk` culls too, so that is needed only to leave layers unbuilt or annotations uncalled.
+    """
+    if type(expression) is not _HLGExprSequence or dask.config.get(
+        "optimization.fuse.delayed", None
+    ):
+        return
+    for part in expression.operands:
+        if (
+            isinstance(part, HLGExpr)
+            and part.low_level_optimizer is optimize_delayed
+            and all(
+                type(layer) is MaterializedLayer and not layer.annotations
+                for layer in part.hlg.layers.values()
+            )
+        ):
+            part.operands[part._parameters.index("low_level_optimizer")] = None
+
+
 def _walk(
     everything: dict[Key, GraphNode], keys: list[Key]
 ) -> tuple[dict[Key, int], list[GraphNode | None], list[tuple[int, ...]]]:
@@ -99,6 +124,7 @@ def _walk(
 
 def expand(frames: list[Frame]) -> Graph:
     message, expression = _load(frames)
+    _skip_culling(expression)
     low_level = expression.__dask_graph__()
     annotations_by_key = expression.__dask_annotations__()
     del expression
