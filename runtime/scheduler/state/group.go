@@ -83,11 +83,14 @@ func (s *State) leaveGroup(g *group) {
 	}
 }
 
+// leastSeconds is about what a worker spends on a task that does nothing.
+const leastSeconds = 25e-6
+
 // estimate is how long a task of a kind takes, in seconds.
 func (s *State) estimate(p *prefix) float64 {
 	switch {
 	case p.duration >= 0:
-		return p.duration
+		return max(p.duration, leastSeconds)
 	case p.longest > 0:
 		return max(2*p.longest, s.settings.UnknownDuration)
 	}

@@ -3,6 +3,9 @@ package state
 // sampled bounds the workers that are weighed for one task, so that its cost does not grow with the cluster.
 const sampled = 16
 
+// fetchSeconds is what an input from another worker costs, beside its bytes. It keeps tiny tasks with their inputs.
+const fetchSeconds = 500e-6
+
 // place gives a task that is no root to the worker where it would start soonest.
 func (s *State) place(t *Task) {
 	if w := s.choose(t); w != nil {
@@ -62,7 +65,7 @@ func (s *State) addHolders(t *Task, rules *restriction) {
 				if w.local == 0 {
 					s.candidates = append(s.candidates, w)
 				}
-				w.local += max(1, s.size(input))
+				w.local += max(1, s.size(input)+int64(fetchSeconds*s.settings.Bandwidth))
 			}
 		}
 	}
