@@ -60,7 +60,11 @@ func describe(t *state.Task) wire.Map {
 	facts := wire.Map{"state": t.Status().String()}
 	if r := t.Run(); r != nil {
 		facts["run_id"], facts["priority"], facts["resource_restrictions"], facts["annotations"] = r.ID, r.Priority, r.Resources, wire.Map{}
-		if r.Annotations.Exists() {
+		inputs := make([]wire.Key, len(r.Inputs))
+		for i, input := range r.Inputs {
+			inputs[i] = input.Key
+		}
+		if facts["dependencies"] = inputs; r.Annotations.Exists() {
 			facts["annotations"] = r.Annotations
 		}
 	}

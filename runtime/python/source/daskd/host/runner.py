@@ -103,11 +103,10 @@ class Runner:
             if key not in self.running or key in self.seceded:
                 return
             self.seceded.add(key)
-            if not self._worker.watchers and (
-                view := self._worker.state.tasks.views.get(key)
-            ):
-                view.state = "long-running"
             self._driver.post(("seceded", self.running[key][0]))
+        tasks = self._worker.state.tasks
+        if (view := tasks.views.get(key)) and view.state == "executing":
+            tasks.notify(view, "long-running")
         self._driver.flush()
         self.wake(freed=1)
 
@@ -213,8 +212,12 @@ class Runner:
         view.run_spec, view.startstops = task, []
         event = await worker.execute(key, stimulus_id="daskd")
         thread = worker.threads.pop(key, None)
+        spans = list(view.startstops)
+        if start := getattr(event, "start", None):
+            stop = event.stop  # type: ignore[attr-defined]
+            view.startstops.append({"action": "compute", "start": start, "stop": stop})
         if isinstance(event, ExecuteSuccessEvent):
-            times = event.start, event.stop, thread, view.startstops
+            times = event.start, event.stop, thread, spans
             has_place = self._keep(run, event.value, event.nbytes, *times)
         elif isinstance(event, ExecuteFailureEvent):
             failure = {name: getattr(event, name) for name in _FAILURE}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any
 
 from dask.typing import Key
@@ -14,10 +14,13 @@ from distributed.sizeof import safe_sizeof
 # stay out of it, up to a share of what it may keep in memory, and are spilled last.
 _SMALL = 64 << 10
 _SHARE = 0.02
+# Memory is measured each time that this share of the ceiling has been added.
+_MEASURED = 0.01
 
 
 class Store(MutableMapping[Key, Any]):
-    def __init__(self, buffer: Any) -> None:
+    def __init__(self, buffer: Any, ceiling: float, used: Callable[[], int]) -> None:
+        """It spills while the memory that the process has `used` is above the ceiling."""
         #: Each key that it has, in memory or on disk.
         self.sizes: dict[Key, int] = {}
         self.nbytes = 0
@@ -25,6 +28,8 @@ class Store(MutableMapping[Key, Any]):
         self._small: dict[Key, Any] = {}
         self._room = _SHARE * getattr(buffer, "n", 0)
         self._lock = threading.RLock()
+        self._ceiling, self._used = ceiling, used
+        self._unmeasured = 0
 
     def put(self, key: Key, value: Any, nbytes: int) -> None:
         with self._lock:
@@ -37,13 +42,26 @@ class Store(MutableMapping[Key, Any]):
                 self._buffer[key] = value
             self.sizes[key] = nbytes
             self.nbytes += nbytes
+            self._grow(nbytes)
+
+    def _grow(self, nbytes: int) -> None:
+        """Results can come faster than Dask's monitor looks, most of all from the disk."""
+        self._unmeasured += nbytes
+        if self._unmeasured > self._ceiling * _MEASURED:
+            self._unmeasured = 0
+            while self._used() > self._ceiling and self.evict() > 0:
+                pass
 
     def __setitem__(self, key: Key, value: Any) -> None:
         self.put(key, value, safe_sizeof(value))
 
     def __getitem__(self, key: Key) -> Any:
         with self._lock:
-            return self._small[key] if key in self._small else self._buffer[key]
+            if key in self._small:
+                return self._small[key]
+            if key not in getattr(self._buffer, "fast", self._buffer):
+                self._grow(self.sizes[key])
+            return self._buffer[key]
 
     def __delitem__(self, key: Key) -> None:
         with self._lock:

@@ -20,7 +20,8 @@ logger = logging.getLogger("distributed.worker")
 
 _RUNNING = ("executing", "long-running")
 # Word of these may cross a run's end.
-_OF_RUNS = ("cancelled", "long-running")
+_OF_RUNS = ("cancelled", "long-running", "rescheduled", "memory", "error")
+_ENDS = ("memory", "error")
 
 
 def lacking(owner: type, name: str) -> Exception:
@@ -82,6 +83,9 @@ class TaskView:
             facts = self._worker.driver.ask("task", key=self.key) or {}
         if name not in facts:
             raise lacking(TaskState, name)
+        if name == "dependencies":
+            inputs = (state.tasks.get(key) for key in facts[name])
+            return {view for view in inputs if view}
         return facts[name]
 
     def __eq__(self, other: object) -> bool:
@@ -147,27 +151,39 @@ class Tasks(Mapping[Key, TaskView]):
         view = self.views.setdefault(key, TaskView(self._worker, key, start))
         if finish in ("waiting", "executing"):
             view._frames = frames
-        if view.state != finish and (view.state == start or finish not in _OF_RUNS):
-            self._notify(view, finish)
         if finish == "forgotten":
             del self.views[key]
+        is_stale = view.state != start and finish in _OF_RUNS
+        if view.state != finish and not is_stale:
+            self.notify(view, finish)
 
     def conclude(self, key: Key, outcome: str, facts: Mapping[str, Any]) -> None:
         """Plugins may still add metadata, so they hear of a run's end first."""
         if view := self.views.get(key):
             vars(view).update(facts)
-            if view.state in _RUNNING and self._worker.is_on_loop():
-                self._notify(view, outcome)
+            if view.state in (*_RUNNING, "cancelled") and self._worker.is_on_loop():
+                self.notify(view, outcome)
 
     def forget_idle(self) -> None:
         runner = self._worker.runner
         with runner.lock:
             self.views = {k: v for k, v in self.views.items() if k in runner.running}
 
-    def _notify(self, view: TaskView, finish: str) -> None:
-        start, view.state = view.state, finish
+    def notify(self, view: TaskView, finish: str) -> None:
+        """Dask gives its hooks the state that was asked for, which is not always the one reached."""
+        start, told = view.state, finish
+        if finish == "cancelled":
+            told = "released"
+        elif finish == "constrained":
+            self._call_hooks(view.key, start, "ready")
+        elif finish == "rescheduled" or (start == "cancelled" and finish in _ENDS):
+            finish = "released"
+        view.state = finish
+        self._call_hooks(view.key, start, told)
+
+    def _call_hooks(self, key: Key, start: str, finish: str) -> None:
         for name, plugin in self._worker.watchers.items():
             try:
-                plugin.transition(view.key, start, finish)
+                plugin.transition(key, start, finish)
             except Exception:
                 logger.info("Plugin '%s' failed with exception", name, exc_info=True)

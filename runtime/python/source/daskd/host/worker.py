@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 import logging
+import math
 import os
 import sys
 import threading
@@ -47,7 +48,11 @@ class Worker(daskd.worker.Worker):
         self.watchers: dict[str, Any] = {}
         self._registered = False
         super().__init__(*args, **settings)
-        data = self.memory_manager.data = Store(self.memory_manager.data)
+        memory = self.memory_manager
+        ceiling = (memory.memory_limit or 0) * (memory.memory_spill_fraction or 0)
+        data = memory.data = Store(
+            memory.data, ceiling or math.inf, self.monitor.get_process_memory
+        )
         self.state = State(self, self.state, data)  # type: ignore[arg-type]
         self.runner = runner.Runner(self, driver)
         del self.periodic_callbacks["keep-alive"]
