@@ -2,6 +2,8 @@
 
 import asyncio
 import concurrent.futures
+import dataclasses
+import os
 import threading
 import traceback
 from pathlib import Path
@@ -125,3 +127,28 @@ def case_an_error_spares_the_tiny_tasks_around_it(c):
     futures = c.map(step, [divmod] * 30, range(30), [1, 0, 2] * 10, **on(worker))
     wait(futures)
     return [future.status[0] for future in futures], c.gather(futures, errors="skip")
+
+
+def case_exceptions_that_resist_being_reported(c):
+    @dataclasses.dataclass(frozen=True)
+    class Frozen(Exception):
+        code: int
+
+    class Speechless(Exception):
+        def __str__(self):
+            raise LookupError("no words")
+
+    def throw(kind):
+        raise kind(1)
+
+    before = c.run(os.getpid)
+    errors = [c.submit(throw, kind).exception() for kind in (Frozen, Speechless)]
+    return [type(error).__name__ for error in errors], c.run(os.getpid) == before
+
+
+def case_a_task_that_unpickles_only_on_the_main_thread(c):
+    class Installer:
+        def __reduce__(self):
+            return eval, ("(s := __import__('signal')).signal(s.SIGWINCH, s.SIG_DFL)",)
+
+    return c.submit(int, Installer(), pure=False).result()

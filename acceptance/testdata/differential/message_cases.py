@@ -77,3 +77,20 @@ def case_a_failed_task_is_in_its_workers_log(c):
         for level, line in c.get_worker_logs(workers=[worker])[worker]
         if "logged-failure" in line
     ]
+
+
+def case_garbage_that_logs_as_it_is_collected(c):
+    def litter():
+        worker = get_worker()
+
+        class Noisy:
+            def __del__(self):
+                worker.log_event("litter", "collected")
+
+        for _ in range(500):
+            cycle = [Noisy()]
+            cycle.append(cycle)
+            worker.log_event("litter", "made")
+        return "done"
+
+    return c.submit(litter).result()

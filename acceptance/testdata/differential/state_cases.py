@@ -4,6 +4,7 @@ import re
 import threading
 import time
 
+import dask.array as da
 from distributed import get_task_stream, get_worker, secede, wait
 from gates import Gate
 from load import ask_worker, burst, delivered, occupied, on, step
@@ -219,3 +220,26 @@ def case_the_task_stream_shows_a_transfer(c):
         (span["action"], span.get("source") == first, span["start"] <= span["stop"])
         for span in record["startstops"]
     ]
+
+
+def case_metadata_outlasts_its_task(c):
+    def note():
+        worker = get_worker()
+        worker.state.tasks[worker.get_current_task()].metadata["rows"] = 3
+
+    def read(dask_worker):
+        task = dask_worker.state.tasks.get("noted")
+        return task and task.metadata
+
+    noted = c.submit(note, key="noted")
+    noted.result()
+    return [metadata for metadata in c.run(read).values() if metadata]
+
+
+def case_metrics_go_on_after_a_shuffle(c):
+    def reported_at():
+        return [w["metrics"]["time"] for w in c.scheduler_info()["workers"].values()]
+
+    da.ones((8, 8), chunks=(8, 1)).rechunk((1, 8), method="p2p").sum().compute()
+    ended = time.time()
+    return until(lambda: min(reported_at()) > ended + 1)

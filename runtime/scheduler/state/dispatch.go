@@ -76,6 +76,10 @@ func (s *State) feed() {
 		if !unbounded && w.load >= w.capacity {
 			return
 		}
+		// The first worker to have room must not take all, with what follows from them, while the others' news is on its way.
+		if !unbounded && s.hasItsShare(w) {
+			return
+		}
 		limit := w.load + fullWeight
 		for n := share * float64(w.Threads); t != nil; t = s.queue.first() {
 			s.queue.dropFirst()
@@ -85,6 +89,12 @@ func (s *State) feed() {
 			}
 		}
 	}
+}
+
+func (s *State) hasItsShare(w *Worker) bool {
+	tasks := len(w.tasks) - w.seceded
+	weightIfLarge := int64(tasks) * fullWeight
+	return weightIfLarge > max(w.load, w.capacity) && tasks*s.threads >= (s.counts[Queued]+s.counts[Processing])*w.Threads
 }
 
 func (s *State) weightOf(t *Task) int32 {
@@ -100,7 +110,7 @@ func (s *State) weightOf(t *Task) int32 {
 	if !s.settings.Adapts || g.finished == 0 {
 		return g.weight
 	}
-	bytes := g.bytes
+	bytes, least := g.bytes, leastWeight
 	for range lookAhead {
 		if len(t.dependents) == 0 {
 			break
@@ -109,13 +119,18 @@ func (s *State) weightOf(t *Task) int32 {
 		if t = t.dependents[0]; t.group.size <= 2*s.threads {
 			break
 		}
-		if t.group.finished == 0 {
+		if t.group.finished == 0 && t.group.given > 0 {
 			return g.weight
+		}
+		// A step that has not begun may need any number of these. As many again as it has waited for are safe.
+		if t.group.finished == 0 {
+			least = max(least, fullWeight*2*s.threads/g.finished)
+			break
 		}
 		bytes = max(bytes, t.group.bytes)
 	}
 	share := max(s.estimate(g.prefix)/placeSeconds, bytes/placeBytes)
-	g.weight = max(leastWeight, int32(min(share, 1)*fullWeight))
+	g.weight = int32(min(max(float64(least), share*fullWeight), fullWeight))
 	return g.weight
 }
 
@@ -124,6 +139,7 @@ func (s *State) assign(t *Task, w *Worker) {
 		return
 	}
 	s.runs++
+	t.group.given++
 	t.worker, t.Run, t.place, t.weight, t.cost = w, s.runs, int32(len(w.tasks)), s.weightOf(t), s.estimate(t.group.prefix)
 	w.tasks, w.active = append(w.tasks, t), true
 	s.running.add(t, s.counts[Processing])

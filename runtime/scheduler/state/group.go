@@ -27,8 +27,8 @@ type group struct {
 	size   int
 	// inputs stop growing once they are too many for a group of roots.
 	inputs []*group
-	// finished counts results, and bytes is about the largest of the recent ones.
-	finished int
+	// given counts runs and finished results, and bytes is about the largest of the recent ones.
+	given, finished int
 	bytes    float64
 
 	// weight is that of each of its tasks, as of a round of Dispatch.

@@ -204,7 +204,7 @@ func (w *world) checkDispatched() {
 	s := w.s
 	w.must(s.counts[Ready] == 0, "Dispatch left a task")
 	for _, worker := range s.open {
-		w.must(s.counts[Queued] == 0 || worker.load >= worker.capacity, "tasks are queued while a worker has room")
+		w.must(s.counts[Queued] == 0 || worker.load >= worker.capacity || s.hasItsShare(s.open[0]), "tasks are queued while a worker has room")
 	}
 	if s.counts[NoWorker] == 0 {
 		return

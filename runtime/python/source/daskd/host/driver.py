@@ -59,14 +59,17 @@ class Driver:
             self.flush()
 
     def flush(self) -> None:
-        with self._telling:
-            if count := len(self._news):
-                try:
-                    self._orders.send(self._encode(self._news[:count]))
-                except Exception:
-                    crash()
+        # It never waits for the lock: a `__del__` that prints may have interrupted its holder.
+        while self._news and self._telling.acquire(blocking=False):
+            try:
+                count = len(self._news)
+                self._orders.send(self._encode(self._news[:count]))
                 del self._news[:count]
                 self._orders.flush()
+            except Exception:
+                crash()
+            finally:
+                self._telling.release()
 
     def _encode(self, news: list[tuple[Any, ...]]) -> list[Frame]:
         # Dask makes a packer each time, whose buffer is mapped and unmapped at more cost than a task.

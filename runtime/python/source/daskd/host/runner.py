@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 from dask import _task_spec
 from dask.typing import Key
 from dask.utils import typename
-from distributed import Actor, Reschedule, protocol, threadpoolexecutor
+from distributed import Actor, Reschedule, Status, protocol, threadpoolexecutor
+from distributed.core import error_message
 from distributed.metrics import time
 from distributed.sizeof import safe_sizeof
 from distributed.utils import thread_state
@@ -40,6 +41,7 @@ _LONG = 0.03
 # Dask shows a slower read or write in the task stream.
 _SLOW_DISK = 0.005
 _PLUMBING = {__file__, calling.__file__, _task_spec.__file__}
+_CLOSED = (Status.closing, Status.closed, Status.failed)
 _FAILURE = ("exception", "traceback", "exception_text", "traceback_text")
 
 
@@ -52,16 +54,29 @@ def _describe(kind: type) -> tuple[bytes, str]:
         return pickle.dumps(name), name
 
 
+def _load(run: Run) -> tuple[Any, Any]:
+    """Return its task and annotations."""
+    _, _, pickled, _, _, buffers, annotated = run
+    annotations = protocol.loads(annotated) if annotated else ()
+    task = pickle.loads(pickled, buffers=buffers)
+    buffers.clear()
+    return task, annotations
+
+
 def explain(error: BaseException) -> dict[str, Any]:
     """Dask's message for an error, without the frames that lead to the task."""
-    # A closed generator raises what it is thrown, and adds no frame.
-    closed: Generator[Any] = (_ for _ in ())
-    closed.close()
     traceback = error.__traceback__
     while traceback and traceback.tb_frame.f_code.co_filename in _PLUMBING:
         traceback = traceback.tb_next
-    error.__traceback__ = traceback
-    message: Any = _run_task_simple(closed.throw, error, 0)  # type: ignore[arg-type]
+    BaseException.with_traceback(error, traceback)
+    # A closed generator raises what it is thrown, and adds no frame.
+    closed: Generator[Any] = (_ for _ in ())
+    closed.close()
+    message: Any
+    try:
+        message = _run_task_simple(closed.throw, error, 0)  # type: ignore[arg-type]
+    except Exception as second:  # such as from the error's own __str__
+        message = error_message(second)
     return {name: message[name] for name in _FAILURE}
 
 
@@ -77,7 +92,7 @@ class Runner:
         # Dask's pool, so that secede and rejoin work.
         self._pool = worker.executor
         self._taken = 0
-        self.lock = threading.Lock()
+        self.lock = threading.RLock()
         self._told_at = 0.0
         self._context = contextvars.copy_context()
         self._context.run(_worker_cvar.set, worker)
@@ -137,16 +152,20 @@ class Runner:
 
     def _run(self, run: Run) -> bool:
         """Return whether this thread still has a place."""
-        _, key, pickled, needs, _, buffers, annotated = run
+        key, needs = run[1], run[3]
         worker, thread = self._worker, threading.get_ident()
         self.running[key] = run
         spans: list[dict[str, Any]] = []
         began = time()
         try:
-            task = pickle.loads(pickled, buffers=buffers)
-            annotations = protocol.loads(annotated) if annotated else ()
+            task, annotations = _load(run)
+        except Exception:
+            # Dask unpickles on the main thread, one at a time, which some imports rely on.
+            task = None
+        try:
             if (
-                worker.watchers
+                task is None
+                or worker.watchers
                 or calling.is_coroutine(task)
                 or "executor" in annotations
                 or "span" in annotations
@@ -208,6 +227,12 @@ class Runner:
     async def _run_as_dask(self, run: Run, task: Any) -> None:
         """Dask's own `execute` is slower, and knows coroutines, executors and spans."""
         worker, key = self._worker, run[1]
+        if task is None:
+            try:
+                task, _ = _load(run)
+            except Exception as error:
+                self.wake(freed=int(self._fail(run, error, None, 0, 0)))
+                return
         view = worker.state.tasks[key]
         view.run_spec, view.startstops = task, []
         event = await worker.execute(key, stimulus_id="daskd")
@@ -255,9 +280,12 @@ class Runner:
             kind = _describe(kind)
         except TypeError:  # a class may be unhashable
             kind = _describe.__wrapped__(kind)
-        view = state.tasks.views.get(key)
-        news = "finished", run[0], start, stop, thread, spans, nbytes, *kind
-        return self._end(run, "memory", {}, (*news, view and view.metadata))
+        return self._end(
+            run,
+            "memory",
+            {},
+            ("finished", run[0], start, stop, thread, spans, nbytes, *kind),
+        )
 
     def _fail(
         self, run: Run, error: BaseException, task: Any, start: float, stop: float
@@ -296,11 +324,18 @@ class Runner:
         key, worker = run[1], self._worker
         if worker.watchers:
             worker.state.tasks.conclude(key, outcome, facts)
+        if metadata := worker.state.tasks.metadata:
+            if outcome == "memory":
+                news = (*news, metadata.get(key))
+            else:
+                metadata.pop(key, None)
         with self.lock:
             if not worker.watchers:
                 worker.state.tasks.views.pop(key, None)
             del self.running[key]
             had_place = key not in self.seceded
             self.seceded.discard(key)
-            self._driver.post(news)
+            # Closing takes clients and plugins away under tasks, which must then run elsewhere.
+            if worker.status not in _CLOSED:
+                self._driver.post(news)
         return had_place

@@ -46,9 +46,12 @@ class TaskView:
 
     def __init__(self, worker: Worker, key: Key, state: str) -> None:
         self._worker, self.key, self.state = worker, key, state
-        self.metadata: dict[str, Any] = {}
         #: Go's description of it, unread, from its last transition.
         self._frames: list[Frame] = []
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return self._worker.state.tasks.metadata.setdefault(self.key, {})
 
     @property
     def prefix(self) -> str:
@@ -103,6 +106,7 @@ class Tasks(Mapping[Key, TaskView]):
         self._worker = worker
         #: Those that are kept: of running tasks that were looked at, or of all while a plugin watches.
         self.views: dict[Key, TaskView] = {}
+        self.metadata: dict[Key, dict[str, Any]] = {}
 
     def __getitem__(self, key: Key) -> TaskView:
         worker = self._worker
@@ -153,6 +157,7 @@ class Tasks(Mapping[Key, TaskView]):
             view._frames = frames
         if finish == "forgotten":
             del self.views[key]
+            self.metadata.pop(key, None)
         is_stale = view.state != start and finish in _OF_RUNS
         if view.state != finish and not is_stale:
             self.notify(view, finish)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import logging
+import traceback
 from typing import TYPE_CHECKING, Any
 
 from dask.typing import Key
-from distributed.comm import Comm, CommClosedError
+from distributed.comm import Comm
 from distributed.metrics import time
 from distributed.worker import get_data_from_worker
 
@@ -19,6 +20,7 @@ logger = logging.getLogger("distributed.worker")
 
 # Only a larger transfer says something about bandwidth.
 _MEASURABLE = 1_000_000
+_READERS = ("distributed.protocol", "distributed.spill")
 
 
 def _is_plain(value: Any) -> bool:
@@ -47,19 +49,23 @@ class PlainSender:
         return getattr(self._comm, name)
 
 
+def _is_the_networks(error: Exception) -> bool:
+    """Unpickling, and the peer's reading from its disk, may raise an OSError too."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return isinstance(error, OSError) and not any(
+        frame.f_globals.get("__name__", "").startswith(_READERS) for frame, _ in frames
+    )
+
+
 async def fetch(worker: Worker, peer: str, sizes: dict[Key, int]) -> None:
     state, total = worker.state, sum(sizes.values())
     state.transfer_incoming_count_total += 1
     state.transfer_incoming_count += 1
     state.transfer_incoming_bytes += total
-    connected = False
     try:
-        # Any OSError of connecting is the network's, but unpickling may raise one too.
-        worker.rpc.reuse(peer, await worker.rpc.connect(peer))
-        connected = True
         news = await _receive(worker, peer, sizes)
     except Exception as error:
-        if isinstance(error, CommClosedError) or not connected:
+        if _is_the_networks(error):
             logger.warning("Could not fetch results from %s: %r", peer, error)
             news = "unreachable", peer
         else:

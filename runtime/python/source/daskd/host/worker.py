@@ -55,6 +55,8 @@ class Worker(daskd.worker.Worker):
         )
         self.state = State(self, self.state, data)  # type: ignore[arg-type]
         self.runner = runner.Runner(self, driver)
+        # It gathers figures for stock Dask's scheduler, and fails if nothing takes them.
+        self.extensions.pop("spans", None)
         del self.periodic_callbacks["keep-alive"]
         del self.periodic_callbacks["find-missing"]
         driver.listen(self._obey)
@@ -145,6 +147,8 @@ class Worker(daskd.worker.Worker):
             del state.data[key]
         if state.actors:
             state.actors.pop(key, None)
+        if state.tasks.metadata:
+            state.tasks.metadata.pop(key, None)
 
     def _follow(self, op: str, **arguments: Any) -> None:
         if op not in self.stream_handlers:
