@@ -20,6 +20,8 @@ const (
 	placeBytes   = 4 << 20
 	// lookAhead is how many steps after a root must also be known to leave little.
 	lookAhead = 4
+	// mostPartners is how many roots may go to a full worker together.
+	mostPartners = 3
 )
 
 // Dispatch gives ready tasks to workers. Call it after each batch of stimuli.
@@ -68,33 +70,49 @@ func (s *State) isRoot(t *Task) bool {
 
 // feed gives queued tasks to the least loaded workers, while those have room.
 func (s *State) feed() {
-	unbounded := math.IsInf(s.settings.Saturation, 1)
 	// Neighbours in priority often meet again later, so they go to one worker, up to its fair share.
 	share := float64(s.counts[Queued]) / float64(max(1, s.threads))
 	for t := s.queue.first(); t != nil && len(s.open) > 0; t = s.queue.first() {
 		w := s.open[0]
-		if !unbounded && w.load >= w.capacity {
+		limit := min(w.load+fullWeight, w.capacity)
+		if !s.hasRoom(w, limit) {
 			return
 		}
-		// The first worker to have room must not take all, with what follows from them, while the others' news is on its way.
-		if !unbounded && s.hasItsShare(w) {
-			return
-		}
-		limit := w.load + fullWeight
-		for n := share * float64(w.Threads); t != nil; t = s.queue.first() {
+		for n, partners := share*float64(w.Threads), 1; t != nil; t = s.queue.first() {
 			s.queue.dropFirst()
 			s.assign(t, w)
-			if n--; n < 1 || !unbounded && w.load >= min(limit, w.capacity) {
+			if n--; n < 1 {
+				break
+			}
+			if s.hasRoom(w, limit) {
+				continue
+			}
+			if partners++; partners > mostPartners || !s.settings.Adapts || !arePartners(t, s.queue.first()) {
 				break
 			}
 		}
 	}
 }
 
+// hasRoom reports whether a worker whose load should stay under a limit may have another root.
+func (s *State) hasRoom(w *Worker, limit int64) bool {
+	return math.IsInf(s.settings.Saturation, 1) || w.load < limit && !s.hasItsShare(w)
+}
+
+// hasItsShare keeps the first worker with room from taking all small tasks, and
+// so all that follows from them, while the news of other workers is on its way.
 func (s *State) hasItsShare(w *Worker) bool {
 	tasks := len(w.tasks) - w.seceded
 	weightIfLarge := int64(tasks) * fullWeight
 	return weightIfLarge > max(w.load, w.capacity) && tasks*s.threads >= (s.counts[Queued]+s.counts[Processing])*w.Threads
+}
+
+// arePartners reports whether a task of few inputs needs both. One worker must hold
+// them in the end, so giving it both at once takes no more memory and saves a transfer.
+func arePartners(t, next *Task) bool {
+	return next != nil && slices.ContainsFunc(t.dependents[:min(len(t.dependents), mostPartners)], func(d *Task) bool {
+		return len(d.inputs) <= mostPartners && slices.Contains(d.inputs, next)
+	})
 }
 
 func (s *State) weightOf(t *Task) int32 {
