@@ -83,31 +83,40 @@ var ErrTakenOver = errors.New("the connection was a stream")
 // Serve answers calls until the peer closes. A handler's error is raised in the caller.
 func (c *Conn) Serve(handle func(op string, request Value) (any, error)) error {
 	for {
-		request, err := c.Receive()
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil
-		case errors.Is(err, ErrLimit):
-			return errors.Join(err, c.Send(Failure(Raise("ValueError", "%v", err), "uncaught-error")))
-		case err != nil:
+		relayed, goesOn, err := c.serveOne(handle)
+		reclaim(relayed)
+		if !goesOn {
 			return err
 		}
-		var answer any = "OK"
-		op := request.Get("op").Text()
-		if op != "close" {
-			if answer, err = handle(op, request); errors.Is(err, ErrTakenOver) {
-				return nil
-			} else if err != nil {
-				answer = Failure(err, "uncaught-error")
-			}
-		}
-		if reply := request.Get("reply"); reply.Bool() || !reply.Exists() {
-			if err := c.Send(answer); err != nil {
-				return err
-			}
-		}
-		if op == "close" || request.Get("close").Bool() {
-			return nil
+	}
+}
+
+// serveOne also returns the size of the call's payloads, to which nothing then refers.
+func (c *Conn) serveOne(handle func(op string, request Value) (any, error)) (relayed int, goesOn bool, err error) {
+	request, err := c.Receive()
+	switch {
+	case errors.Is(err, io.EOF):
+		return 0, false, nil
+	case errors.Is(err, ErrLimit):
+		return 0, false, errors.Join(err, c.Send(Failure(Raise("ValueError", "%v", err), "uncaught-error")))
+	case err != nil:
+		return 0, false, err
+	}
+	var answer any = "OK"
+	op := request.Get("op").Text()
+	if op != "close" {
+		if answer, err = handle(op, request); errors.Is(err, ErrTakenOver) {
+			return 0, false, nil
+		} else if err != nil {
+			answer = Failure(err, "uncaught-error")
 		}
 	}
+	var b Builder
+	if reply := request.Get("reply"); reply.Bool() || !reply.Exists() {
+		b.Any(answer)
+		if err := c.SendBuilt(&b); err != nil {
+			return 0, false, err
+		}
+	}
+	return bytesIn(*request.frames) + bytesIn(b.Payloads), op != "close" && !request.Get("close").Bool(), nil
 }

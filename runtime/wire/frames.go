@@ -52,7 +52,7 @@ func ReadMessage(r *bufio.Reader) (Value, error) {
 			_, err = io.CopyN(&grown, r, int64(length))
 			frames[i] = grown.Bytes()
 		case length >= smallFrame:
-			frames[i] = make([]byte, length)
+			frames[i] = largeFrame(length)
 			_, err = io.ReadFull(r, frames[i])
 		default:
 			if uint64(len(shared)) < length {

@@ -25,7 +25,8 @@ def is_coroutine(task: Any) -> bool:
 
 
 def quicken(task: Any) -> Any:
-    """Return the task. Dask orders the steps of a fused one on each call, though most are a chain."""
+    """Return the task. On each call of a fused one Dask runs `order`, which is
+    slow, and leaves the inputs in cycles until the collector comes by."""
     if type(task) is Task and task.func is _execute_subgraph:
         task.func = _execute_fused
     return task
@@ -34,18 +35,23 @@ def quicken(task: Any) -> Any:
 def _execute_fused(
     steps: dict[Key, GraphNode], last: Key, names: tuple[Key, ...], *values: Any
 ) -> Any:
-    chain = [last]
-    while len(chain) < len(steps):
-        before = steps[chain[-1]].dependencies & steps.keys()
-        if len(before) != 1:
-            break
-        chain += before
-    if len(chain) < len(steps) or not steps.keys().isdisjoint(names):
-        return _execute_subgraph(steps, last, names, *values)
     known = dict(zip(names, values, strict=False))
-    used = None
-    for key in reversed(chain):
-        known[key] = quicken(steps[key])(known)
-        known.pop(used, None)  # type: ignore[arg-type]
-        used = key
+    uses: dict[Key, int] = {}
+    for step in steps.values():
+        for key in step.dependencies:
+            uses[key] = uses.get(key, 0) + 1
+    # Depth first, so that each result is let go of soon.
+    pending = [last]
+    while pending:
+        if (key := pending[-1]) in known:
+            pending.pop()
+        elif lacking := steps[key].dependencies - known.keys():
+            pending += lacking
+        else:
+            known[key] = quicken(steps[key])(known)
+            for used in steps[key].dependencies:
+                uses[used] -= 1
+                if not uses[used]:
+                    # Its key stays, as a mark that it is done.
+                    known[used] = None
     return known[last]

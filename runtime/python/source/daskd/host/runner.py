@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import gc
 import logging
 import pickle
 import threading
@@ -38,6 +39,7 @@ Run = tuple[int, Key, bytes, tuple[Key, ...], bool, list[Frame], list[Frame]]
 _NEWS_INTERVAL = 0.004
 # After a task that took this long, those behind it go back to Go.
 _LONG = 0.03
+_WORTH_COLLECTING = 0.002
 # Dask shows a slower read or write in the task stream.
 _SLOW_DISK = 0.005
 _PLUMBING = {__file__, calling.__file__, _task_spec.__file__}
@@ -200,6 +202,9 @@ class Runner:
         has_place = self._keep(
             run, result, nbytes, start + delay, stop + delay, thread, spans
         )
+        # The collector counts objects, and the host makes too few to set it off as often as a stock worker does.
+        if stop - began > _WORTH_COLLECTING and gc.isenabled():
+            gc.collect(1)
         if stop - began > _LONG:
             self.give_back()
         # With fewer runs than that, Go would not know to ask for news that a long task holds up.
