@@ -158,3 +158,48 @@ wait(readers)`)
 		equal(t, "incidents", l.status().Incidents, nil)
 	})
 }
+
+func TestATaskThatFailsBecauseItsWorkerClosesRunsElsewhere(t *testing.T) {
+	onGoWorkers(t, "", "replicas = 1\nprocesses = 2", func(_ *lab, c *client) {
+		c.do(`import threading
+from distributed import WorkerPlugin, get_worker
+class Connection(WorkerPlugin):
+    def setup(self, worker):
+        worker.cut, worker.noticed = threading.Event(), threading.Event()
+    def teardown(self, worker):
+        worker.cut.set()
+        worker.noticed.wait(5)
+        time.sleep(0.2)
+def query(gate, doomed):
+    worker = get_worker()
+    if worker.address != doomed:
+        return "answer"
+    gate.arrive()
+    worker.cut.wait()
+    worker.noticed.set()
+    raise ConnectionError("closed by the plugin")
+c.register_plugin(Connection())
+doomed, gate = workers(c)[0], Gate()
+answer = c.submit(query, gate, doomed, workers=[doomed], allow_other_workers=True)
+until(gate.arrivals)
+c.run(lambda dask_worker: dask_worker.loop.add_callback(dask_worker.close), workers=[doomed])`)
+		c.expect("answer.result()", `"answer"`)
+	})
+}
+
+func TestWhatATaskLeavesInACycleIsFreedBeforeTheNext(t *testing.T) {
+	onGoWorkers(t, "", "replicas = 1", func(_ *lab, c *client) {
+		c.do(`import weakref
+from distributed import get_worker
+def litter(_):
+    earlier = vars(get_worker()).setdefault("litter", [])
+    alive = sum(reference() is not None for reference in earlier)
+    def cycle():
+        return cycle
+    earlier.append(weakref.ref(cycle))
+    time.sleep(0.005)
+    return alive`)
+		// A collection that falls within a task may put its garbage off until a full one.
+		c.expect("max(c.gather(c.map(litter, range(20)))) <= 2", "true")
+	})
+}

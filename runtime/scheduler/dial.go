@@ -91,17 +91,17 @@ func (d *dialer) forget(address string) {
 }
 
 // ask makes one call to a worker, which fails if that is removed meanwhile. It is not under the lock.
-func (s *server) ask(w *worker, request any) (reply wire.Value, err error) {
-	err = s.dialer.use(w.ctx, w.Address, true, func(conn *wire.Conn) error {
-		reply, err = conn.Call(request)
-		return err
-	})
-	return reply, err
+func (s *server) ask(w *worker, request any) (wire.Value, error) {
+	return s.dialer.call(w.ctx, w.Address, true, request)
 }
 
 // askAt makes one call, on a connection of its own.
-func (s *server) askAt(ctx context.Context, address string, request any) (reply wire.Value, err error) {
-	err = s.dialer.use(ctx, address, false, func(conn *wire.Conn) error {
+func (s *server) askAt(ctx context.Context, address string, request any) (wire.Value, error) {
+	return s.dialer.call(ctx, address, false, request)
+}
+
+func (d *dialer) call(ctx context.Context, address string, keep bool, request any) (reply wire.Value, err error) {
+	err = d.use(ctx, address, keep, func(conn *wire.Conn) error {
 		reply, err = conn.Call(request)
 		return err
 	})

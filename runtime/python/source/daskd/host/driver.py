@@ -53,12 +53,13 @@ class Driver:
         asyncio.get_running_loop().add_reader(self._descriptor, read)
 
     def tell(self, *news: Any) -> None:
-        # A process that a task has forked would repeat its parent's news.
-        if os.getpid() == self._pid:
-            self.post(news)
-            self.flush()
+        self.post(news)
+        self.flush()
 
     def flush(self) -> None:
+        if os.getpid() != self._pid:
+            # A process that a task has forked would repeat its parent's news.
+            self._news.clear()
         # It never waits for the lock: a `__del__` that prints may have interrupted its holder.
         while self._news and self._telling.acquire(blocking=False):
             try:

@@ -8,24 +8,21 @@ import logging
 import pickle
 import threading
 from collections import deque
-from collections.abc import Generator, Mapping
-from functools import lru_cache
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from dask import _task_spec
 from dask.typing import Key
-from dask.utils import typename
 from distributed import Actor, Reschedule, Status, protocol, threadpoolexecutor
-from distributed.core import error_message
 from distributed.metrics import time
 from distributed.sizeof import safe_sizeof
 from distributed.utils import thread_state
-from distributed.worker import _run_task_simple, _worker_cvar
+from distributed.worker import _worker_cvar
 from distributed.worker_state_machine import ExecuteFailureEvent, ExecuteSuccessEvent
 
 from daskd.channel import Frame
 from daskd.host import calling
 from daskd.host.driver import Driver, crash
+from daskd.host.outcomes import FAILURE, describe_type, explain
 
 if TYPE_CHECKING:
     from daskd.host.worker import Worker
@@ -39,21 +36,12 @@ Run = tuple[int, Key, bytes, tuple[Key, ...], bool, list[Frame], list[Frame]]
 _NEWS_INTERVAL = 0.004
 # After a task that took this long, those behind it go back to Go.
 _LONG = 0.03
+# The collector counts objects, and the host makes too few to set it off as a stock worker does.
+# So it runs after each task that took this long, which may have left large arrays in cycles.
 _WORTH_COLLECTING = 0.002
 # Dask shows a slower read or write in the task stream.
 _SLOW_DISK = 0.005
-_PLUMBING = {__file__, calling.__file__, _task_spec.__file__}
 _CLOSED = (Status.closing, Status.closed, Status.failed)
-_FAILURE = ("exception", "traceback", "exception_text", "traceback_text")
-
-
-@lru_cache(maxsize=256)
-def _describe(kind: type) -> tuple[bytes, str]:
-    name = typename(kind)
-    try:
-        return protocol.pickle.dumps(kind), name
-    except Exception:
-        return pickle.dumps(name), name
 
 
 def _load(run: Run) -> tuple[Any, Any]:
@@ -63,23 +51,6 @@ def _load(run: Run) -> tuple[Any, Any]:
     task = pickle.loads(pickled, buffers=buffers)
     buffers.clear()
     return task, annotations
-
-
-def explain(error: BaseException) -> dict[str, Any]:
-    """Dask's message for an error, without the frames that lead to the task."""
-    traceback = error.__traceback__
-    while traceback and traceback.tb_frame.f_code.co_filename in _PLUMBING:
-        traceback = traceback.tb_next
-    BaseException.with_traceback(error, traceback)
-    # A closed generator raises what it is thrown, and adds no frame.
-    closed: Generator[Any] = (_ for _ in ())
-    closed.close()
-    message: Any
-    try:
-        message = _run_task_simple(closed.throw, error, 0)  # type: ignore[arg-type]
-    except Exception as second:  # such as from the error's own __str__
-        message = error_message(second)
-    return {name: message[name] for name in _FAILURE}
 
 
 class Runner:
@@ -202,7 +173,6 @@ class Runner:
         has_place = self._keep(
             run, result, nbytes, start + delay, stop + delay, thread, spans
         )
-        # The collector counts objects, and the host makes too few to set it off as often as a stock worker does.
         if stop - began > _WORTH_COLLECTING and gc.isenabled():
             gc.collect(1)
         if stop - began > _LONG:
@@ -250,7 +220,7 @@ class Runner:
             times = event.start, event.stop, thread, spans
             has_place = self._keep(run, event.value, event.nbytes, *times)
         elif isinstance(event, ExecuteFailureEvent):
-            failure = {name: getattr(event, name) for name in _FAILURE}
+            failure = {name: getattr(event, name) for name in FAILURE}
             has_place = self._err(
                 run, failure, event.start or 0, event.stop or 0, thread
             )
@@ -280,11 +250,7 @@ class Runner:
             return self._err(run, explain(error), start, stop, thread)
         if (ended := time()) - began > _SLOW_DISK:
             spans.append({"action": "disk-write", "start": began, "stop": ended})
-        kind: Any = type(result)
-        try:
-            kind = _describe(kind)
-        except TypeError:  # a class may be unhashable
-            kind = _describe.__wrapped__(kind)
+        kind = describe_type(type(result))
         return self._end(
             run,
             "memory",

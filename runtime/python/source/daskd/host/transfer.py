@@ -11,7 +11,7 @@ from distributed.comm import Comm
 from distributed.metrics import time
 from distributed.worker import get_data_from_worker
 
-from daskd.host.runner import explain
+from daskd.host.outcomes import explain
 
 if TYPE_CHECKING:
     from daskd.host.worker import Worker
