@@ -59,12 +59,12 @@ func TestTheDefaultEngineIsGoButRestartsNoClusterThatWasMadeWithoutIt(t *testing
 	terraform := l.cli(stock)
 	terraform.apply()
 	terraform.write(unset)
-	matches(t, "the plan", terraform.exits(2, "plan -detailed-exitcode"), `engine += "python" -> "go"`)
+	matches(t, "the plan", terraform.exits(2, "plan -detailed-exitcode"), `engine = "python" -> "go"`)
 
 	// An imported cluster has the same state as one from a release with another default.
 	terraform.exits(0, "state rm "+address)
 	terraform.exits(0, "import "+address+" "+l.id())
 	terraform.exits(0, "plan -detailed-exitcode")
 	terraform.destroy()
-	matches(t, "the plan", terraform.exits(2, "plan -detailed-exitcode"), `engine += "go"`)
+	matches(t, "the plan", terraform.exits(2, "plan -detailed-exitcode"), `engine = "go"`)
 }
