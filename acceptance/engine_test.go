@@ -4,6 +4,8 @@ package acceptance
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/daskform/terraform-provider-dask/internal/spec"
@@ -62,7 +64,7 @@ func TestTheDefaultEngineIsGoButRestartsNoClusterThatWasMadeWithoutIt(t *testing
 	matches(t, "the plan", terraform.exits(2, "plan -detailed-exitcode"), `engine = "python" -> "go"`)
 
 	// An imported cluster has the same state as one from a release with another default.
-	terraform.exits(0, "state rm "+address)
+	check(os.Remove(filepath.Join(terraform.dir, "terraform.tfstate")))
 	terraform.exits(0, "import "+address+" "+l.id())
 	terraform.exits(0, "plan -detailed-exitcode")
 	terraform.destroy()

@@ -180,10 +180,10 @@ def query(gate, doomed):
     raise ConnectionError("closed by the plugin")
 c.register_plugin(Connection())
 doomed, gate = workers(c)[0], Gate()
-answer = c.submit(query, gate, doomed, workers=[doomed], allow_other_workers=True)
+queried = c.submit(query, gate, doomed, workers=[doomed], allow_other_workers=True)
 until(gate.arrivals)
 c.run(lambda dask_worker: dask_worker.loop.add_callback(dask_worker.close), workers=[doomed])`)
-		c.expect("answer.result()", `"answer"`)
+		c.expect("queried.result()", `"answer"`)
 	})
 }
 

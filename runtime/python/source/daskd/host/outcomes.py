@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import pickle
 from collections.abc import Generator
@@ -52,3 +53,14 @@ def explain(error: BaseException) -> dict[str, Any]:
     except Exception as second:  # such as from the error's own __str__
         message = error_message(second)
     return {name: message[name] for name in FAILURE}
+
+
+def log_failure(key: object, task: object, failure: dict[str, Any]) -> None:
+    """In Dask's words, which users search for."""
+    logging.getLogger("distributed.worker").error(
+        "Compute Failed\nKey:       %s\nState:     executing\nTask:  %s\nException: %r\nTraceback: %r\n",
+        key,
+        repr(task)[:1000],
+        failure["exception_text"],
+        failure["traceback_text"],
+    )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextvars
 import gc
-import logging
 import pickle
 import threading
 from collections import deque
@@ -22,12 +21,10 @@ from distributed.worker_state_machine import ExecuteFailureEvent, ExecuteSuccess
 from daskd.channel import Frame
 from daskd.host import calling
 from daskd.host.driver import Driver, crash
-from daskd.host.outcomes import FAILURE, describe_type, explain
+from daskd.host.outcomes import FAILURE, describe_type, explain, log_failure
 
 if TYPE_CHECKING:
     from daskd.host.worker import Worker
-
-logger = logging.getLogger("distributed.worker")
 
 #: Its number, key, pickle and inputs; whether it makes an actor; the frames of its buffers and annotations.
 Run = tuple[int, Key, bytes, tuple[Key, ...], bool, list[Frame], list[Frame]]
@@ -265,13 +262,9 @@ class Runner:
             has_place = self._end(run, "rescheduled", {}, ("rescheduled", run[0]))
         else:
             failure = explain(error)
-            logger.error(
-                "Compute Failed\nKey:       %s\nState:     executing\nTask:  %s\nException: %r\nTraceback: %r\n",
-                run[1],
-                repr(task)[:1000],
-                failure["exception_text"],
-                failure["traceback_text"],
-            )
+            facts = self._driver.ask("task", key=run[1]) or {}
+            if facts.get("state") != "cancelled":
+                log_failure(run[1], task, failure)
             delay = start and self._worker.scheduler_delay
             thread = threading.get_ident()
             has_place = self._err(run, failure, start + delay, stop + delay, thread)

@@ -46,7 +46,7 @@ class Worker(daskd.worker.Worker):
         self.driver = driver
         #: The plugins that have a transition hook.
         self.watchers: dict[str, Any] = {}
-        self._registered = False
+        self._registered = self._has_plugins = False
         super().__init__(*args, **settings)
         memory = self.memory_manager
         ceiling = (memory.memory_limit or 0) * (memory.memory_spill_fraction or 0)
@@ -102,12 +102,13 @@ class Worker(daskd.worker.Worker):
         self._registered = True
         self._watch()
         logger.info("        Registered to: %26s", self.scheduler.address)
+        self.status = Status.running
         plugins = reply["worker-plugins"].items()
         await asyncio.gather(*(self.plugin_add(p, name=name) for name, p in plugins))
         self._pulse(reply["heartbeat-interval"], self.latency, 0)
-        if self.status == Status.init:
-            self.status = Status.running
-            await self.heartbeat()
+        self._has_plugins = True
+        self._follow_status()
+        await self.heartbeat()
 
     def _obey(self, orders: Orders, frames: list[Frame]) -> None:
         """runtime/worker/outbox.go writes these."""
@@ -199,11 +200,14 @@ class Worker(daskd.worker.Worker):
         self.batched_send({"op": "log-event", "topic": topic, "msg": msg})
 
     def _send_worker_status_change(self, stimulus_id: str) -> None:
-        if self._registered:
-            self.runner.accepting = self.status == Status.running
-            self.driver.post(("running", self.runner.accepting))
-            super()._send_worker_status_change(stimulus_id)
-            self.runner.wake()
+        super()._send_worker_status_change(stimulus_id)
+        if self._has_plugins:
+            self._follow_status()
+
+    def _follow_status(self) -> None:
+        self.runner.accepting = self.status == Status.running
+        self.driver.tell("running", self.runner.accepting)
+        self.runner.wake()
 
     async def heartbeat(self) -> None:
         self.driver.tell("metrics", await self.get_metrics())
