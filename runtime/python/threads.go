@@ -8,8 +8,9 @@ import (
 )
 
 const (
+	// One core serves a replica's Go workers. With more, each batch wakes a second thread, at more cost than its work.
 	supervisorCores = 1
-	// spareThreads covers those cores, the poller, and calls that block on a disk or a log.
+	// spareThreads covers that core, the poller, and calls that block on a disk or a log.
 	spareThreads = 8
 )
 

@@ -243,3 +243,19 @@ def case_metrics_go_on_after_a_shuffle(c):
     da.ones((8, 8), chunks=(8, 1)).rechunk((1, 8), method="p2p").sum().compute()
     ended = time.time()
     return until(lambda: min(reported_at()) > ended + 1)
+
+
+def case_a_task_sees_its_own_cancellation(c):
+    def work_until_cancelled(gate):
+        worker = get_worker()
+        task = worker.state.tasks[worker.get_current_task()]
+        gate.arrive(task.state)
+        until(lambda: task.state != "executing")
+        gate.arrive(task.state)
+
+    gate = Gate()
+    future = c.submit(work_until_cancelled, gate)
+    until(gate.arrivals)
+    future.cancel()
+    until(lambda: len(gate.arrivals()) == 2)
+    return gate.arrivals()

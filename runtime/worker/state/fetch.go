@@ -2,6 +2,8 @@ package state
 
 import (
 	"container/heap"
+	"crypto/sha256"
+	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -36,8 +38,8 @@ type remote struct {
 // peer is another worker. At most one fetch from it is under way.
 type peer struct {
 	address string
-	// near is whether it is on this machine.
-	near bool
+	// distance is less for those on this machine. Otherwise it differs from worker to worker, so that they spread their fetches.
+	distance uint64
 	// wishes may be out of date, and are checked as they come up.
 	wishes    wishHeap
 	flight    []*Task
@@ -62,7 +64,10 @@ func (s *State) peer(address []byte) *peer {
 	p := s.peers[string(address)]
 	if p == nil {
 		p = &peer{address: string(address)}
-		p.near = hostOf(p.address) == hostOf(s.settings.Address)
+		digest := sha256.Sum256([]byte(s.settings.Address + p.address))
+		if p.distance = uint64(binary.BigEndian.Uint32(digest[:])); hostOf(p.address) != hostOf(s.settings.Address) {
+			p.distance += 1 << 32
+		}
 		s.peers[p.address] = p
 	}
 	return p
@@ -143,7 +148,7 @@ func (s *State) fetch() {
 	}
 }
 
-// choosePeer picks the free one with the most urgent result, and of equals one on this machine.
+// choosePeer picks the free one with the most urgent result, and of equals the nearest.
 func (s *State) choosePeer() (best *peer) {
 	s.offering = slices.DeleteFunc(s.offering, func(p *peer) bool {
 		p.listed = p.first() != nil
@@ -155,7 +160,7 @@ func (s *State) choosePeer() (best *peer) {
 		}
 		if best == nil {
 			best = p
-		} else if order := slices.Compare(p.wishes[0].urgency[:], best.wishes[0].urgency[:]); order < 0 || order == 0 && p.near && !best.near {
+		} else if order := slices.Compare(p.wishes[0].urgency[:], best.wishes[0].urgency[:]); order < 0 || order == 0 && p.distance < best.distance {
 			best = p
 		}
 	}

@@ -30,7 +30,16 @@ func (s *State) Fetched(transfer Transfer, got map[Key]bool) {
 func (s *State) Busy(address []byte) {
 	p := s.peer(address)
 	p.busyUntil = s.Now + busyPause
-	s.land(p, func(*Task, bool) {})
+	var stuck []Key
+	s.land(p, func(t *Task, wanted bool) {
+		if wanted && !slices.ContainsFunc(t.holders, func(holder *peer) bool { return holder.busyUntil <= s.Now }) {
+			stuck = append(stuck, t.Key)
+		}
+	})
+	// Those that it is busy with will soon have copies to give.
+	if len(stuck) > 0 {
+		s.out.AskForHolders(stuck)
+	}
 }
 
 // Unreachable takes in that the connection to a peer failed. The scheduler may name it again.

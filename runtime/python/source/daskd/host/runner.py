@@ -90,7 +90,7 @@ class Runner:
             self.seceded.add(key)
             self._driver.post(("seceded", self.running[key][0]))
         tasks = self._worker.state.tasks
-        if (view := tasks.views.get(key)) and view.state == "executing":
+        if (view := tasks.views.get(key)) and view.known_state == "executing":
             tasks.notify(view, "long-running")
         self._driver.flush()
         self.wake(freed=1)
@@ -262,8 +262,7 @@ class Runner:
             has_place = self._end(run, "rescheduled", {}, ("rescheduled", run[0]))
         else:
             failure = explain(error)
-            facts = self._driver.ask("task", key=run[1]) or {}
-            if facts.get("state") != "cancelled":
+            if self._worker.state.tasks[run[1]].state != "cancelled":
                 log_failure(run[1], task, failure)
             delay = start and self._worker.scheduler_delay
             thread = threading.get_ident()
@@ -294,8 +293,10 @@ class Runner:
             else:
                 metadata.pop(key, None)
         with self.lock:
-            if not worker.watchers:
-                worker.state.tasks.views.pop(key, None)
+            if not worker.watchers and (
+                view := worker.state.tasks.views.pop(key, None)
+            ):
+                view.known_state = outcome
             del self.running[key]
             had_place = key not in self.seceded
             self.seceded.discard(key)

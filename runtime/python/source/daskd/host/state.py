@@ -11,7 +11,7 @@ from dask.typing import Key
 from distributed.worker_state_machine import WorkerState
 
 from daskd.host.store import Store
-from daskd.host.tasks import Tasks, TaskView, lacking
+from daskd.host.tasks import Tasks, TaskView, lacking, needs_stock
 
 if TYPE_CHECKING:
     from daskd.host.worker import Worker
@@ -23,6 +23,15 @@ _BY_STATUS = {
     "in_flight_tasks": "flight",
     "missing_dep_flight": "missing",
 }
+
+# Go is told of these once.
+_FIXED = (
+    "nthreads",
+    "total_resources",
+    "transfer_incoming_count_limit",
+    "transfer_incoming_bytes_limit",
+    "transfer_message_bytes_limit",
+)
 
 
 class State:
@@ -41,6 +50,11 @@ class State:
         self.transfer_incoming_bytes = self.transfer_incoming_count = 0
         self.transfer_incoming_count_total = 0
         self.task_counter = SimpleNamespace(current_count=self._count)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _FIXED and self._worker.registered:
+            raise needs_stock(f"Changing WorkerState.{name} after the start")
+        super().__setattr__(name, value)
 
     def _summary(self, name: str, at_first: Any) -> Any:
         summary = self._worker.driver.ask("summary")
@@ -61,6 +75,7 @@ class State:
 
     @property
     def available_resources(self) -> dict[str, float]:
+        # It is a copy: set_resources is the way to change them.
         return dict(self._summary("available", self.total_resources))
 
     @property

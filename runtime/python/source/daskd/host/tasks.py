@@ -24,14 +24,17 @@ _OF_RUNS = ("cancelled", "long-running", "rescheduled", "memory", "error")
 _ENDS = ("memory", "error")
 
 
+def needs_stock(what: str) -> NotImplementedError:
+    return NotImplementedError(
+        f'{what} needs Dask\'s own worker; set engine = "python" on the dask_cluster'
+    )
+
+
 def lacking(owner: type, name: str) -> Exception:
     """The error for an attribute that is not kept."""
     if name.startswith("_") or not hasattr(owner, name):
         return AttributeError(f"{owner.__name__!r} object has no attribute {name!r}")
-    return NotImplementedError(
-        f"{owner.__name__}.{name} needs Dask's own worker; "
-        'set engine = "python" on the dask_cluster'
-    )
+    return needs_stock(f"{owner.__name__}.{name}")
 
 
 class TaskView:
@@ -45,9 +48,21 @@ class TaskView:
     startstops: list[dict[str, Any]]
 
     def __init__(self, worker: Worker, key: Key, state: str) -> None:
-        self._worker, self.key, self.state = worker, key, state
+        self._worker, self.key = worker, key
+        #: Its state when it was made, or at its last transition.
+        self.known_state = state
         #: Go's description of it, unread, from its last transition.
         self._frames: list[Frame] = []
+
+    @property
+    def state(self) -> str:
+        """A running task may watch for its own cancellation, of which only Go hears."""
+        worker = self._worker
+        if self.known_state in _RUNNING and not worker.watchers:
+            facts = worker.driver.ask("task", key=self.key) or {}
+            if facts.get("state") == "cancelled":
+                return "cancelled"
+        return self.known_state
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -158,15 +173,18 @@ class Tasks(Mapping[Key, TaskView]):
         if finish == "forgotten":
             del self.views[key]
             self.metadata.pop(key, None)
-        is_stale = view.state != start and finish in _OF_RUNS
-        if view.state != finish and not is_stale:
+        is_stale = view.known_state != start and finish in _OF_RUNS
+        if view.known_state != finish and not is_stale:
             self.notify(view, finish)
 
     def conclude(self, key: Key, outcome: str, facts: Mapping[str, Any]) -> None:
         """Plugins may still add metadata, so they hear of a run's end first."""
         if view := self.views.get(key):
             vars(view).update(facts)
-            if view.state in (*_RUNNING, "cancelled") and self._worker.is_on_loop():
+            if (
+                view.known_state in (*_RUNNING, "cancelled")
+                and self._worker.is_on_loop()
+            ):
                 self.notify(view, outcome)
 
     def forget_idle(self) -> None:
@@ -176,14 +194,14 @@ class Tasks(Mapping[Key, TaskView]):
 
     def notify(self, view: TaskView, finish: str) -> None:
         """Dask gives its hooks the state that was asked for, which is not always the one reached."""
-        start, told = view.state, finish
+        start, told = view.known_state, finish
         if finish == "cancelled":
             told = "released"
         elif finish == "constrained":
             self._call_hooks(view.key, start, "ready")
         elif finish == "rescheduled" or (start == "cancelled" and finish in _ENDS):
             finish = "released"
-        view.state = finish
+        view.known_state = finish
         self._call_hooks(view.key, start, told)
 
     def _call_hooks(self, key: Key, start: str, finish: str) -> None:

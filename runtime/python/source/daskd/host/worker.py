@@ -28,6 +28,7 @@ from daskd.host import runner, transfer
 from daskd.host.driver import Driver, Orders, crash
 from daskd.host.state import State
 from daskd.host.store import Store
+from daskd.host.tasks import needs_stock
 
 logger = logging.getLogger("distributed.worker")
 
@@ -46,7 +47,7 @@ class Worker(daskd.worker.Worker):
         self.driver = driver
         #: The plugins that have a transition hook.
         self.watchers: dict[str, Any] = {}
-        self._registered = self._has_plugins = False
+        self.registered = self._has_plugins = False
         super().__init__(*args, **settings)
         memory = self.memory_manager
         ceiling = (memory.memory_limit or 0) * (memory.memory_spill_fraction or 0)
@@ -99,7 +100,7 @@ class Worker(daskd.worker.Worker):
             await asyncio.sleep(0.5)
         if reply["status"] != "OK":
             raise ValueError(f"The scheduler refused this worker: {reply['message']}")
-        self._registered = True
+        self.registered = True
         self._watch()
         logger.info("        Registered to: %26s", self.scheduler.address)
         self.status = Status.running
@@ -182,13 +183,10 @@ class Worker(daskd.worker.Worker):
                 event,
                 events.PauseEvent | events.UnpauseEvent | events.RemoveWorkerEvent,
             ):
-                raise NotImplementedError(
-                    f"{type(event).__name__} needs Dask's own worker; "
-                    'set engine = "python" on the dask_cluster'
-                )
+                raise needs_stock(type(event).__name__)
 
     def batched_send(self, msg: dict[str, Any]) -> None:
-        if self._registered:
+        if self.registered:
             self.driver.tell("tell", msg)
 
     def log_event(self, topic: Any, msg: Any) -> None:
