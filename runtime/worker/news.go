@@ -84,10 +84,10 @@ func (w *worker) finished(end runEnd, parts *wire.Cursor) {
 	}
 	o := &w.toScheduler
 	w.beginEnd(finishedOpening, r, end)
-	b := msgp.AppendInt64(append(o.Head, "\xa6nbytes"...), bytes)
-	b = append(append(b, "\xa4type"...), parts.Next().Raw()...)
-	b = append(append(b, "\xa8typename"...), parts.Next().Raw()...)
-	o.Head = append(b, "\xa8metadata"...)
+	o.Head = msgp.AppendInt64(append(o.Head, "\xa6nbytes"...), bytes)
+	o.Head = append(append(o.Head, "\xa4type"...), parts.Next().Raw()...)
+	o.Head = append(append(o.Head, "\xa8typename"...), parts.Next().Raw()...)
+	o.Head = append(o.Head, "\xa8metadata"...)
 	if metadata := parts.Next(); metadata.IsNil() {
 		o.Head = append(o.Head, emptyMap...)
 	} else {

@@ -29,7 +29,7 @@ type group struct {
 	inputs []*group
 	// given counts runs and finished results, and bytes is about the largest of the recent ones.
 	given, finished int
-	bytes    float64
+	bytes           float64
 
 	// weight is that of each of its tasks, as of a round of Dispatch.
 	weight int32
