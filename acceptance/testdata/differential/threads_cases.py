@@ -251,3 +251,19 @@ def case_a_changed_resource_is_the_new_limit(c):
     ask_worker(c, worker, set_seats, 1)
     wait(c.map(visit, [log] * 20, **seated))
     return threads, most_at_once(log)
+
+
+def case_tasks_are_unpickled_one_at_a_time(c):
+    class SlowImport:
+        def __getstate__(self):
+            return True
+
+        def __setstate__(self, _):
+            inside = vars(threading).setdefault("unpickling", [])
+            inside.append(None)
+            time.sleep(0.02)
+            self.company = len(inside)
+            inside.pop()
+
+    imports = [SlowImport() for _ in range(6)]
+    return c.gather(c.map(lambda slow: slow.company, imports, **on(workers(c)[0])))

@@ -50,10 +50,10 @@ func (s *State) Unreachable(address []byte) {
 }
 
 // Unreadable takes in that what a peer sent could not be unpickled or stored. Its results are then
-// fetched one by one, to find the one at fault. It returns the runs that fail for want of that.
+// fetched once more, one by one, to find any at fault. It returns the runs that fail for want of that.
 func (s *State) Unreadable(address []byte) (failed []*Run) {
 	p := s.peer(address)
-	alone := len(p.flight) == 1
+	alone := len(p.flight) == 1 && p.flight[0].suspect
 	s.land(p, func(t *Task, wanted bool) {
 		// The host may have stored some before it failed.
 		if t.suspect = true; !t.held {

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextvars
 import gc
 import pickle
 import threading
 from collections import deque
 from collections.abc import Mapping
+from time import sleep
 from typing import TYPE_CHECKING, Any
 
 from dask.typing import Key
@@ -40,12 +42,20 @@ _WORTH_COLLECTING = 0.002
 _SLOW_DISK = 0.005
 _CLOSED = (Status.closing, Status.closed, Status.failed)
 
+# Tasks are unpickled one at a time, as in Dask: two threads that import parts of one package can
+# both fail. Waiters poll, or else threads would hand the lock and the GIL over for each task.
+_loading = threading.Lock()
+_LOADING_PAUSE = 0.0005
+
 
 def _load(run: Run) -> tuple[Any, Any]:
-    """Return its task and annotations."""
+    """Return its task and annotations. It releases `_loading`, which its caller holds."""
     _, _, pickled, _, _, buffers, annotated = run
-    annotations = protocol.loads(annotated) if annotated else ()
-    task = pickle.loads(pickled, buffers=buffers)
+    try:
+        annotations = protocol.loads(annotated) if annotated else ()
+        task = pickle.loads(pickled, buffers=buffers)
+    finally:
+        _loading.release()
     buffers.clear()
     return task, annotations
 
@@ -127,10 +137,12 @@ class Runner:
         self.running[key] = run
         spans: list[dict[str, Any]] = []
         began = time()
+        while not _loading.acquire(blocking=False):
+            sleep(_LOADING_PAUSE)
         try:
             task, annotations = _load(run)
         except Exception:
-            # Dask unpickles on the main thread, one at a time, which some imports rely on.
+            # Some imports work only on the main thread, where Dask unpickles.
             task = None
         try:
             if (
@@ -200,6 +212,8 @@ class Runner:
         """Dask's own `execute` is slower, and knows coroutines, executors and spans."""
         worker, key = self._worker, run[1]
         if task is None:
+            while not _loading.acquire(blocking=False):  # noqa: ASYNC110
+                await asyncio.sleep(_LOADING_PAUSE)
             try:
                 task, _ = _load(run)
             except Exception as error:
