@@ -53,6 +53,9 @@ TESTS_kubernetes := Kubernetes|GKE
 TESTS_slurm := Batch|SSH|Slurm
 TESTS_sge := Prologues|CanNeverRun
 TESTS_pbs := PBS|SevenByFour|Prologues|CanNeverRun
+# These are left to `make matrix`, to keep CI under 30 minutes on 2 cores.
+SLOW := DeletedObjectsHeal|QuotaIsAWait|AnAppInAnother|AnIdleHeadMakes|RolesLetPeople|GPUsAreAskedFor|AWorkingHeadIsKept|SecretIsOverQuota|PreemptionDrains
+SLOW := $(SLOW)|AHeadInAJob|SeveralLoginNodes|JobsThatWaitShow|MakesWayOnly|WhoseJobQueues
 LABS := kubernetes slurm sge pbs
 
 # Two labs run at a time, since each waits for its system's timers.
@@ -68,13 +71,13 @@ test-local: $(TOOLS)/venv.done $(TOOLS)/older-dask.done $(TOOLS)/oldest.done
 	$(LAB_ENV) LAB_OLDEST_PYTHON="$(CURDIR)/$(TOOLS)/oldest/bin/python" LAB_OLDER_DASK="$(CURDIR)/$(TOOLS)/older-dask" $(GO_TEST) ./... $(TESTFLAGS)
 
 $(LABS:%=test-%): test-%: lab
-	$(call in_lab,$*) $(GO_TEST) ./acceptance ./internal/backend/batch/dialect -run '$(TESTS_$*)|$(CORE)' $(TESTFLAGS)
+	$(call in_lab,$*) $(GO_TEST) ./acceptance ./internal/backend/batch/dialect -run '$(TESTS_$*)|$(CORE)' -skip '$(SLOW)' $(TESTFLAGS)
 
 test-python: $(TOOLS)/venv.done
 	$(LAB_ENV) LAB_ENGINE=python $(GO_TEST) ./acceptance -run '$(CORE)|Shuffle|DoesNotPickle|ClientRestart' $(TESTFLAGS)
 
 matrix:
-	for engine in python go; do LAB_ENGINE=$$engine $(MAKE) test-local $(LABS:%=test-%) CORE=. || exit; done
+	for engine in python go; do LAB_ENGINE=$$engine $(MAKE) test-local $(LABS:%=test-%) CORE=. SLOW= || exit; done
 
 GO_BENCH := go test -run='^$$' -bench=. -benchtime=1x -timeout=60m -p=1
 bench: lab $(TOOLS)/operator.done $(TOOLS)/frisky.done
