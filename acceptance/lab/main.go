@@ -18,6 +18,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/sandbox"
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/sge"
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/slurm"
+	"github.com/daskform/terraform-provider-dask/acceptance/lab/yarn"
 )
 
 var labs = map[string]sandbox.Lab{
@@ -25,6 +26,7 @@ var labs = map[string]sandbox.Lab{
 	"pbs":        &pbs.Lab{},
 	"slurm":      &slurm.Lab{},
 	"sge":        &sge.Lab{},
+	"yarn":       &yarn.Lab{},
 }
 
 func main() {

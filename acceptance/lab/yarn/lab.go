@@ -1,0 +1,113 @@
+//go:build linux
+
+// Package yarn is a lab with a real Hadoop: HDFS and YARN.
+//
+// The command runs as root on the sandbox's own node, "lab". master1 has the NameNode and
+// the ResourceManager, node1 and node2 a NodeManager each, and node1 the DataNode. Each host
+// has its own name and network; all share files and processes. Containers run as "yarn".
+//
+// The Hadoop users are alice, whom the command acts as, and bob. The queues are "default",
+// "small", which holds 8 GiB, and "closed". node2 has the non-exclusive label "big".
+//
+// The command has hadoop, hdfs and yarn on its PATH, and is given:
+//
+//	LAB_RESOURCE_MANAGER  the ResourceManagers' web addresses, with commas between
+//	LAB_WEBHDFS           the NameNodes'
+//	LAB_PYTHON            an interpreter with Dask
+//	LAB_BARE_PYTHON       one without Dask
+//	LAB_OLDER_DASK        a folder with an earlier Dask
+//	HADOOP_CONF_DIR, HADOOP_USER_NAME, JAVA_HOME
+//
+// The daemons' logs are in /var/log/lab, and the containers' in /var/lib/hadoop/HOST/logs.
+package yarn
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/daskform/terraform-provider-dask/acceptance/lab/install"
+	"github.com/daskform/terraform-provider-dask/acceptance/lab/sandbox"
+)
+
+const (
+	hadoopVersion = "3.4.2"
+	jarsMount     = "/opt/hadoop/lib"
+	// dataDir has a folder for each host.
+	dataDir = "/var/lib/hadoop"
+)
+
+var (
+	debianPackages = []string{"curl", "iproute2"}
+	hadoopModules  = []string{
+		"common", "hdfs", "hdfs-client", "yarn-client",
+		"yarn-server-resourcemanager", "yarn-server-nodemanager", "yarn-server-timelineservice",
+	}
+)
+
+// Lab names the installed folders.
+type Lab struct {
+	Jars   string
+	Python string
+}
+
+// Install implements sandbox.Lab.
+func (l *Lab) Install(ctx context.Context) error {
+	cache, err := install.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer cache.Close()
+	if err := cache.Debian(ctx, debianPackages...); err != nil {
+		return err
+	}
+	var artifacts []string
+	for _, module := range hadoopModules {
+		artifacts = append(artifacts, "org.apache.hadoop:hadoop-"+module+":"+hadoopVersion)
+	}
+	if l.Jars, err = cache.Maven(ctx, "hadoop", artifacts...); err != nil {
+		return err
+	}
+	if l.Python, err = cache.Python(ctx); err != nil {
+		return err
+	}
+	return cache.GoModules(ctx)
+}
+
+// Start implements sandbox.Lab.
+func (l *Lab) Start(ctx context.Context, box *sandbox.Sandbox) error {
+	site := plainSite()
+	err := errors.Join(
+		sandbox.MountReadOnly(l.Python, install.PythonMount),
+		sandbox.MountReadOnly(l.Jars, jarsMount),
+		box.MountDisk(dataDir),
+		addUsers(ctx),
+		addHosts(ctx, site.hosts()),
+		writeCommands(),
+		site.writeConfig(),
+	)
+	if err != nil {
+		return err
+	}
+	if err := site.startDaemons(ctx, box); err != nil {
+		return err
+	}
+	if err := site.prepareYARN(ctx); err != nil {
+		return err
+	}
+	if err := site.prepareHDFS(ctx); err != nil {
+		return err
+	}
+	return sandbox.Export(map[string]string{
+		"PATH":                 binDir + ":" + os.Getenv("PATH"),
+		"JAVA_HOME":            install.JavaHome,
+		"HADOOP_CONF_DIR":      confDir,
+		"HADOOP_USER_NAME":     testUser,
+		"LAB_RESOURCE_MANAGER": strings.Join(site.urls(resourceManager), ","),
+		"LAB_WEBHDFS":          strings.Join(site.urls(nameNode), ","),
+		"LAB_PYTHON":           install.DaskPython,
+		"LAB_BARE_PYTHON":      install.BarePython,
+		"LAB_OLDER_DASK":       install.OlderDask,
+	})
+}
