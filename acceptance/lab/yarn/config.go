@@ -30,6 +30,14 @@ log4j.appender.console.layout.ConversionPattern=%d{ISO8601} %p %c{1}: %m%n
 // properties are the contents of one of Hadoop's XML files.
 type properties map[string]string
 
+func (p properties) with(others ...properties) properties {
+	merged := maps.Clone(p)
+	for _, other := range others {
+		maps.Copy(merged, other)
+	}
+	return merged
+}
+
 func (p properties) xml() string {
 	text := []byte("<?xml version=\"1.0\"?>\n<configuration>\n")
 	for _, name := range slices.Sorted(maps.Keys(p)) {
@@ -41,9 +49,15 @@ func (p properties) xml() string {
 
 func (s site) writeConfig() error {
 	core, hdfs, yarn := coreSettings(), hdfsSettings(), yarnSettings()
-	core["fs.defaultFS"] = "hdfs://" + s.active() + ":" + nameNodePort
-	hdfs["dfs.namenode.http-address"] = s.active() + ":" + nameNode.httpPort
-	yarn["yarn.resourcemanager.hostname"] = s.active()
+	if s.secure {
+		core = core.with(secureCoreSettings(), properties{"fs.defaultFS": "hdfs://" + nameService})
+		hdfs = hdfs.with(secureHDFSSettings(), s.standbyHDFSSettings())
+		yarn = yarn.with(secureYARNSettings(), s.standbyYARNSettings())
+	} else {
+		core["fs.defaultFS"] = "hdfs://" + s.active() + ":" + nameNodePort
+		hdfs["dfs.namenode.http-address"] = s.active() + ":" + nameNode.httpPort
+		yarn["yarn.resourcemanager.hostname"] = s.active()
+	}
 	return sandbox.WriteFiles(map[string]string{
 		confDir + "/core-site.xml":          core.xml(),
 		confDir + "/hdfs-site.xml":          hdfs.xml(),
@@ -77,7 +91,7 @@ func yarnSettings() properties {
 		"yarn.am.liveness-monitor.expiry-interval-ms":    "10000",
 		"yarn.resourcemanager.connect.retry-interval.ms": "500",
 		"yarn.node-labels.enabled":                       "true",
-		"yarn.node-labels.fs-store.root-dir":             "file://" + hostDir + "/labels",
+		"yarn.node-labels.fs-store.root-dir":             "file://" + sharedDir + "/labels",
 
 		"yarn.scheduler.minimum-allocation-mb":     "256",
 		"yarn.scheduler.maximum-allocation-mb":     "16384",

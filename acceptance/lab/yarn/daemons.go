@@ -14,25 +14,27 @@ import (
 
 // daemon is one of Hadoop's servers.
 type daemon struct {
-	name, user, class string
-	httpPort          string
+	name, user, class   string
+	httpPort, httpsPort string
+	// admin is the command that makes it active or standby.
+	admin string
 }
 
 var (
-	nameNode        = daemon{"namenode", hdfsUser, "hdfs.server.namenode.NameNode", "9870"}
-	dataNode        = daemon{"datanode", hdfsUser, "hdfs.server.datanode.DataNode", "9864"}
-	resourceManager = daemon{"resourcemanager", yarnUser, "yarn.server.resourcemanager.ResourceManager", "8088"}
-	nodeManager     = daemon{"nodemanager", yarnUser, "yarn.server.nodemanager.NodeManager", "8042"}
+	nameNode        = daemon{"namenode", hdfsUser, "hdfs.server.namenode.NameNode", "9870", "9871", "hdfs haadmin"}
+	dataNode        = daemon{"datanode", hdfsUser, "hdfs.server.datanode.DataNode", "9864", "9865", ""}
+	resourceManager = daemon{"resourcemanager", yarnUser, "yarn.server.resourcemanager.ResourceManager", "8088", "8090", "yarn rmadmin"}
+	nodeManager     = daemon{"nodemanager", yarnUser, "yarn.server.nodemanager.NodeManager", "8042", "8044", ""}
 )
 
 const (
 	pagesDir        = "/opt/hadoop/pages"
-	daemonClassPath = confDir + ":" + pagesDir + ":" + jarsMount + "/*"
+	daemonClassPath = confDir + ":" + pagesDir + ":" + standInMount + ":" + jarsMount + "/*"
 )
 
 // daemonEnvironment is also where containers get these variables from.
 const daemonEnvironment = "export LANG=C.UTF-8 JAVA_HOME=" + install.JavaHome + " HADOOP_CONF_DIR=" + confDir +
-	" HADOOP_HOME=/opt/hadoop LAB_PYTHON=" + install.DaskPython + " PATH=$PATH:" + binDir + "\n"
+	" HADOOP_HOME=/opt/hadoop LAB_PYTHON=" + install.DaskPython + "\n"
 
 // on names the daemon's log.
 func (d daemon) on(host string) string { return d.name + "-" + host }
@@ -66,8 +68,20 @@ func (s site) startDaemons(ctx context.Context, box *sandbox.Sandbox) error {
 	if err := resourceManager.start(box, s.masters...); err != nil {
 		return err
 	}
-	if err := sandbox.Do(ctx, "sh", "-ec", nameNode.script(s.active(), "-format -nonInteractive")); err != nil {
+	if err := s.formatHDFS(ctx); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	return errors.Join(nameNode.start(box, s.masters...), dataNode.start(box, dataHost), nodeManager.start(box, workers...))
+}
+
+func (s site) formatHDFS(ctx context.Context) error {
+	if err := sandbox.Do(ctx, "sh", "-ec", nameNode.script(s.active(), "-format -nonInteractive")); err != nil {
+		return err
+	}
+	for _, standby := range s.masters[:len(s.masters)-1] {
+		if err := sandbox.Do(ctx, "cp", "-a", dataDir+"/"+s.active()+"/name", dataDir+"/"+standby); err != nil {
+			return err
+		}
+	}
+	return nil
 }

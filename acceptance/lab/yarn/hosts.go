@@ -33,6 +33,9 @@ func addHosts(ctx context.Context, hosts []string) error {
 			return err
 		}
 	}
+	if err := sandbox.Do(ctx, "install", "-d", "-m", "1777", sharedDir); err != nil {
+		return err
+	}
 	return sandbox.WriteFiles(map[string]string{"/etc/hosts": string(names)})
 }
 

@@ -7,7 +7,7 @@
 // has its own name and network; all share files and processes. Containers run as "yarn".
 //
 // The Hadoop users are alice, whom the command acts as, and bob. The queues are "default",
-// "small", which holds 8 GiB, and "closed". node2 has the non-exclusive label "big".
+// "small", which holds 8 GiB, and "closed". node2 has the exclusive label "big".
 //
 // The command has hadoop, hdfs and yarn on its PATH, and is given:
 //
@@ -16,7 +16,17 @@
 //	LAB_PYTHON            an interpreter with Dask
 //	LAB_BARE_PYTHON       one without Dask
 //	LAB_OLDER_DASK        a folder with an earlier Dask
-//	HADOOP_CONF_DIR, HADOOP_USER_NAME, JAVA_HOME
+//	HADOOP_CONF_DIR, JAVA_HOME, and without Kerberos HADOOP_USER_NAME
+//
+// LAB_YARN=secure adds Kerberos, HTTPS and log aggregation, and makes master1 the standby of master2.
+// "lab-failover hdfs" and "lab-failover yarn" swap the two. HDFS's delegation tokens must be renewed
+// each minute, and last LAB_TOKEN_LIFETIME milliseconds if that is set. The command is also given:
+//
+//	LAB_PRINCIPAL  alice's principal
+//	LAB_KEYTAB     her keytab
+//	KRB5CCNAME     her ticket
+//	SSL_CERT_FILE  the authority behind the web servers' certificate
+//	KRB5_CONFIG
 //
 // The daemons' logs are in /var/log/lab, and the containers' in /var/lib/hadoop/HOST/logs.
 package yarn
@@ -36,6 +46,8 @@ const (
 	jarsMount     = "/opt/hadoop/lib"
 	// dataDir has a folder for each host.
 	dataDir = "/var/lib/hadoop"
+	// sharedDir is what all masters read and write.
+	sharedDir = dataDir + "/shared"
 )
 
 var (
@@ -48,12 +60,17 @@ var (
 
 // Lab names the installed folders.
 type Lab struct {
-	Jars   string
-	Python string
+	Jars    string
+	Python  string
+	StandIn string
 }
 
 // Install implements sandbox.Lab.
 func (l *Lab) Install(ctx context.Context) error {
+	site, err := chosenSite()
+	if err != nil {
+		return err
+	}
 	cache, err := install.Open(ctx)
 	if err != nil {
 		return err
@@ -69,6 +86,11 @@ func (l *Lab) Install(ctx context.Context) error {
 	if l.Jars, err = cache.Maven(ctx, "hadoop", artifacts...); err != nil {
 		return err
 	}
+	if site.secure {
+		if err := l.installSecurity(ctx, cache); err != nil {
+			return err
+		}
+	}
 	if l.Python, err = cache.Python(ctx); err != nil {
 		return err
 	}
@@ -77,8 +99,11 @@ func (l *Lab) Install(ctx context.Context) error {
 
 // Start implements sandbox.Lab.
 func (l *Lab) Start(ctx context.Context, box *sandbox.Sandbox) error {
-	site := plainSite()
-	err := errors.Join(
+	site, err := chosenSite()
+	if err != nil {
+		return err
+	}
+	err = errors.Join(
 		sandbox.MountReadOnly(l.Python, install.PythonMount),
 		sandbox.MountReadOnly(l.Jars, jarsMount),
 		box.MountDisk(dataDir),
@@ -87,6 +112,14 @@ func (l *Lab) Start(ctx context.Context, box *sandbox.Sandbox) error {
 		writeCommands(),
 		site.writeConfig(),
 	)
+	if err != nil {
+		return err
+	}
+	if site.secure {
+		err = l.startSecurity(ctx, box, site.hosts())
+	} else {
+		err = os.Setenv("HADOOP_USER_NAME", testUser)
+	}
 	if err != nil {
 		return err
 	}
@@ -103,7 +136,6 @@ func (l *Lab) Start(ctx context.Context, box *sandbox.Sandbox) error {
 		"PATH":                 binDir + ":" + os.Getenv("PATH"),
 		"JAVA_HOME":            install.JavaHome,
 		"HADOOP_CONF_DIR":      confDir,
-		"HADOOP_USER_NAME":     testUser,
 		"LAB_RESOURCE_MANAGER": strings.Join(site.urls(resourceManager), ","),
 		"LAB_WEBHDFS":          strings.Join(site.urls(nameNode), ","),
 		"LAB_PYTHON":           install.DaskPython,

@@ -18,7 +18,14 @@ const pollPause = 300 * time.Millisecond
 // call asks the active master's daemon, as that daemon's own user. path must have a query.
 func (s site) call(ctx context.Context, d daemon, method, path, body string) (string, error) {
 	cmd := exec.CommandContext(ctx, "curl", "--disable", "--silent", "--show-error", "--fail-with-body", "--noproxy", "*",
-		"--request", method, s.url(d, s.active())+path+"&user.name="+d.user)
+		"--request", method)
+	url := s.url(d, s.active()) + path
+	if s.secure {
+		cmd.Args = append(cmd.Args, "--negotiate", "--user", ":", "--cacert", authorityPath, url)
+		cmd.Env = append(cmd.Environ(), "KRB5CCNAME="+ticketCache(d.user))
+	} else {
+		cmd.Args = append(cmd.Args, url+"&user.name="+d.user)
+	}
 	if body != "" {
 		cmd.Args = append(cmd.Args, "--json", body)
 	}
@@ -45,11 +52,17 @@ func (s site) await(ctx context.Context, d daemon, log, path string, wanted ...s
 
 // prepareHDFS returns once files can be written, and the users have homes.
 func (s site) prepareHDFS(ctx context.Context) error {
+	if err := s.activate(ctx, nameNode); err != nil {
+		return err
+	}
 	const status = "/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState"
 	if err := s.await(ctx, nameNode, nameNode.on(s.active()), status, `"FSState" : "Operational"`); err != nil {
 		return err
 	}
 	requests := []string{"/tmp?op=MKDIRS&permission=1777"}
+	if s.secure {
+		requests = append(requests, aggregatedLogs+"?op=MKDIRS&permission=1777", aggregatedLogs+"?op=SETOWNER&owner="+yarnUser+"&group="+yarnUser)
+	}
 	for _, user := range []string{testUser, otherUser} {
 		requests = append(requests, "/user/"+user+"?op=MKDIRS", "/user/"+user+"?op=SETOWNER&owner="+user+"&group="+user)
 	}
@@ -64,11 +77,14 @@ func (s site) prepareHDFS(ctx context.Context) error {
 
 // prepareYARN returns once the nodes run, and have their labels.
 func (s site) prepareYARN(ctx context.Context) error {
+	if err := s.activate(ctx, resourceManager); err != nil {
+		return err
+	}
 	const api = "/ws/v1/cluster"
 	if err := s.await(ctx, resourceManager, resourceManager.on(s.active()), api+"/info?", `"haState":"ACTIVE"`); err != nil {
 		return err
 	}
-	label := `{"nodeLabelInfo":[{"name":"` + nodeLabel + `","exclusivity":false}]}`
+	label := `{"nodeLabelInfo":[{"name":"` + nodeLabel + `","exclusivity":true}]}`
 	if _, err := s.call(ctx, resourceManager, "POST", api+"/add-node-labels?", label); err != nil {
 		return err
 	}

@@ -15,9 +15,11 @@ const (
 	yarnUser  = "yarn"
 )
 
+var users = []string{testUser, otherUser, hdfsUser, yarnUser}
+
 // addUsers makes accounts, from which Hadoop also learns its users' groups.
 func addUsers(ctx context.Context) error {
-	for _, user := range []string{testUser, otherUser, hdfsUser, yarnUser} {
+	for _, user := range users {
 		// useradd refuses a name that the machine already has.
 		err := sandbox.Do(ctx, "sed", "-i", "/^"+user+":/d", "/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow")
 		if err != nil {
