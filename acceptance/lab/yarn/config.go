@@ -106,6 +106,9 @@ func yarnSettings() properties {
 		"yarn.nodemanager.log-dirs":            hostDir + "/logs",
 		"yarn.nodemanager.env-whitelist":       "JAVA_HOME,HADOOP_CONF_DIR,HADOOP_HOME,PATH,LANG,TZ,LAB_PYTHON",
 
+		// Otherwise memory is left to cgroups, which these NodeManagers do not use.
+		"yarn.nodemanager.resource.memory.enforced": "false",
+
 		// The machine's disk may well be nearly full.
 		"yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": "100",
 	}
