@@ -55,7 +55,9 @@ func NewMaster(schedulers []string, attempt token.Token) *Master {
 // Register announces the master, with an address and a URL for YARN to show.
 //
 // Registering twice succeeds, but YARN answers only once: the result is then
-// the last one known without Kept, or zero if the only answer was lost.
+// the last one known without Kept, or zero if the only answer was lost. The
+// tokens for the kept containers' nodes are lost with it, so a later attempt
+// that gets zero does best to exit.
 func (m *Master) Register(ctx context.Context, host string, port int, trackingURL string) (r Registration, err error) {
 	err = m.inTurn(ctx, func(ctx context.Context) (err error) {
 		m.introduction = wire.Builder{}.Text(1, host).Int(2, int64(port)).Text(3, trackingURL)

@@ -31,7 +31,8 @@ func (m *Master) Start(ctx context.Context, c Container, l Launch) error {
 }
 
 // Stop has the NodeManager end a container: SIGTERM, and by default SIGKILL
-// 250 ms later. Releasing the container does the same without reaching the node.
+// 250 ms later. It fails for one that never started. Releasing a container
+// ends it either way, and without reaching the node.
 func (m *Master) Stop(ctx context.Context, c Container) error {
 	return m.callNode(ctx, c.Node, "stopContainers", wire.Builder{}.Bytes(1, c.ID.message()), 2)
 }

@@ -17,7 +17,8 @@ const (
 	unknownExitStatus = -1000
 )
 
-// Resource is the size of a container, or an amount of room.
+// Resource is the size of a container, or an amount of room. A cluster that
+// does not count cores or GPUs ignores them in an Ask, without an error.
 type Resource struct{ MemoryMiB, Cores, GPUs int64 }
 
 // message is a ResourceProto.
@@ -113,7 +114,9 @@ func readEnded(m wire.Message) Ended {
 type Registration struct {
 	Largest Resource // the most that one container may have
 	Queue   string
-	Kept    []Container // still running from earlier attempts
+	// Kept are still running from earlier attempts. After a failover they may
+	// include this attempt's own, or miss those whose nodes have yet to report.
+	Kept []Container
 }
 
 // readRegistration reads a RegisterApplicationMasterResponseProto.
