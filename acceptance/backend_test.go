@@ -3,7 +3,9 @@
 package acceptance
 
 import (
+	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -91,7 +93,18 @@ func (list processList) commandLines() (lines []string) {
 	return lines
 }
 
+func (list processList) listeners() (addresses []string) {
+	for _, p := range list {
+		for _, c := range must(p.Connections()) {
+			if c.Status == "LISTEN" || c.Type == syscall.SOCK_DGRAM || c.Family == syscall.AF_UNIX && c.Laddr.IP != "" {
+				addresses = append(addresses, net.JoinHostPort(c.Laddr.IP, strconv.Itoa(int(c.Laddr.Port))))
+			}
+		}
+	}
+	return addresses
+}
+
 var backends = map[string]func(testing.TB) testBackend{
 	"local": newLocalBackend, "kubernetes": newKubernetesBackend,
-	"pbs": newBatchBackend, "sge": newBatchBackend, "slurm": newBatchBackend,
+	"pbs": newBatchBackend, "sge": newBatchBackend, "slurm": newBatchBackend, "yarn": newYARNBackend,
 }

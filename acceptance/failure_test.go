@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -98,7 +99,12 @@ func TestWhenTheHeadIsKilledTheSameReplicasRejoin(t *testing.T) {
 			return len(now) == 3 && !slices.Equal(now, workers)
 		})
 		equal(t, "the replicas", l.backend.Replicas(clusterName), replicas)
-		equal(t, "the address", l.status().Address, address)
+		if backendName == spec.YARN {
+			// The next attempt may be on another node.
+			matches(t, "the address", l.status().Address, address[strings.LastIndex(address, ":"):]+"$")
+		} else {
+			equal(t, "the address", l.status().Address, address)
+		}
 		equal(t, "starts by the new head", len(l.decisions("cpu", "start")), 0)
 		equal(t, "incidents", len(l.status().Incidents), 1)
 		l.awaitIncident("head_restarted.*without the tasks and data")
@@ -112,6 +118,9 @@ func TestWhenTheHeadIsKilledTheSameReplicasRejoin(t *testing.T) {
 }
 
 func TestAReplicaWithNoHeadEndsItselfAfterDeathTimeout(t *testing.T) {
+	if backendName == spec.YARN {
+		t.Skip("YARN ends the containers of an application that has ended")
+	}
 	l := newLab(t)
 	config := []string{cluster(""), pool("brief", "replicas = 1\ndeath_timeout = \"2s\""), pool("patient", "replicas = 1")}
 	var before []string

@@ -94,9 +94,9 @@ func (l *lab) ifProbed(s *step) *step {
 	return s
 }
 
-// ifHeadIsProbed keeps a step on batch systems too, which try a head's interpreter but cannot try a pool's.
+// ifHeadIsProbed keeps a step on batch systems and YARN too, which try a head's interpreter but cannot try a pool's.
 func (l *lab) ifHeadIsProbed(s *step) *step {
-	if dialect.All[backendName] != nil {
+	if dialect.All[backendName] != nil || backendName == spec.YARN {
 		return s
 	}
 	return l.ifProbed(s)

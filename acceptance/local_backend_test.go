@@ -5,7 +5,6 @@ package acceptance
 import (
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -81,16 +80,7 @@ func (b *localBackend) Outage(cluster string) func() {
 
 func (b *localBackend) Replicas(cluster string) []string { return b.processes(cluster).replicas() }
 
-func (b *localBackend) Listeners(cluster string) (addresses []string) {
-	for _, p := range b.processes(cluster) {
-		for _, c := range must(p.Connections()) {
-			if c.Status == "LISTEN" || c.Type == syscall.SOCK_DGRAM || c.Family == syscall.AF_UNIX && c.Laddr.IP != "" {
-				addresses = append(addresses, net.JoinHostPort(c.Laddr.IP, strconv.Itoa(int(c.Laddr.Port))))
-			}
-		}
-	}
-	return addresses
-}
+func (b *localBackend) Listeners(cluster string) []string { return b.processes(cluster).listeners() }
 
 func (b *localBackend) CommandLines(cluster string) []string {
 	return b.processes(cluster).commandLines()

@@ -64,7 +64,11 @@ func (l *lab) serveProvider() (tfprotov6.ProviderServer, error) {
 				return countedOutfitter{counted, outfitter, site.(backend.HeadChecker)}
 			}
 			if checker, able := site.(backend.PoolChecker); able {
-				return countedChecker{counted, checker, site.(backend.HeadChecker)}
+				checked := countedChecker{counted, checker, site.(backend.HeadChecker)}
+				if shipper, able := site.(backend.Shipper); able {
+					return countedShipper{checked, shipper}
+				}
+				return checked
 			}
 			return countedProber{counted, site.(backend.Prober)}
 		},
@@ -135,6 +139,11 @@ type countedChecker struct {
 	countedSite
 	backend.PoolChecker
 	backend.HeadChecker
+}
+
+type countedShipper struct {
+	countedChecker
+	backend.Shipper
 }
 
 func (o countedOutfitter) Inspect(ctx context.Context, cluster *spec.Cluster, pools []*spec.Pool) ([]spec.Problem, error) {

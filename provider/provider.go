@@ -20,6 +20,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend/gke"
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes"
 	"github.com/daskform/terraform-provider-dask/internal/backend/local"
+	"github.com/daskform/terraform-provider-dask/internal/backend/yarn"
 	"github.com/daskform/terraform-provider-dask/internal/manage"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/tf"
@@ -68,6 +69,9 @@ func (m model) open(runtime backend.Runtime) (backend.Site, error) {
 	}
 	if config := tf.Decode[kubernetes.Config](m[spec.Kubernetes]); config != nil {
 		return config.Open()
+	}
+	if config := tf.Decode[yarn.Config](m[spec.YARN]); config != nil {
+		return config.Open(runtime)
 	}
 	if g := tf.Decode[gkeModel](m[spec.GKE]); g != nil {
 		return manage.OpenGKE(gke.Config{

@@ -16,6 +16,8 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend/batch"
 	"github.com/daskform/terraform-provider-dask/internal/backend/batch/dialect"
 	"github.com/daskform/terraform-provider-dask/internal/backend/batch/shell"
+	"github.com/daskform/terraform-provider-dask/internal/backend/yarn"
+	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/hadoop"
 )
 
 type attributes = map[string]schema.Attribute
@@ -106,6 +108,18 @@ func (*Provider) Schema(_ context.Context, _ provider.SchemaRequest, resp *provi
 				"credentials":                 secret("A key's JSON, or its path. The default is what the Google provider would use."),
 				"access_token":                secret("A token in place of credentials. It is not refreshed."),
 				"impersonate_service_account": optional("A Google service account to act as."),
+			}),
+
+			"yarn": backendAttribute("Run each cluster as an application of Hadoop YARN. With nothing set, it finds Hadoop through `$"+hadoop.ConfVariable+"`.", attributes{
+				"resource_manager": optional("The ResourceManager's web address, such as `http://master:8088`. Separate several with commas."),
+				"webhdfs":          optional("The web address of the NameNode of the default file system, such as `http://master:9870`. Separate several with commas."),
+				"conf_dir":         optional("The folder of Hadoop's settings. Unless both addresses are set, the default is `$" + hadoop.ConfVariable + "`."),
+				"user": optional("Hadoop's name for you. The default is the first part of your principal if `keytab` is set or Hadoop's settings name Kerberos, " +
+					"and otherwise `$" + yarn.UserVariable + "` or your login."),
+				"staging_dir": optional("The folder on HDFS that holds each cluster's specs, keys and uploads. Default `/user/USER/.dask`."),
+				"keytab":      optional("A keytab to log in with when Hadoop asks for Kerberos. The default is `$" + yarn.KeytabVariable + "`, or else the ticket that `kinit` left."),
+				"principal":   optional("Which of the keytab's principals to use. The default is its first."),
+				"ca_file":     optional("Certificates in PEM to trust for HTTPS, beside the system's. The default is `$" + yarn.CAVariable + "`."),
 			}),
 		},
 	}

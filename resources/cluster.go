@@ -43,6 +43,8 @@ type clusterModel struct {
 	RuntimeVersion      types.String `tfsdk:"runtime_version"`
 	Kubernetes          types.Object `tfsdk:"kubernetes"`
 	Batch               types.Object `tfsdk:"batch"`
+	YARN                types.Object `tfsdk:"yarn"`
+	FilesDigest         types.String `tfsdk:"files_digest"`
 	Health              types.String `tfsdk:"health"`
 	Timeouts            types.Object `tfsdk:"timeouts"`
 }
@@ -54,7 +56,7 @@ func (m *clusterModel) spec() *spec.Cluster {
 		CertificateLifetime: text(m.CertificateLifetime, spec.DefaultCertificateLifetime),
 		RuntimeVersion:      text(m.RuntimeVersion, version.Version),
 		Image:               m.Image.ValueString(), Kubernetes: tf.Decode[spec.KubernetesCluster](m.Kubernetes),
-		Batch: tf.Decode[spec.BatchCluster](m.Batch),
+		Batch: tf.Decode[spec.BatchCluster](m.Batch), YARN: tf.Decode[spec.YARNCluster](m.YARN), FilesDigest: m.FilesDigest.ValueString(),
 	}
 }
 
@@ -67,10 +69,12 @@ func (m *clusterModel) refresh(ctx context.Context, stored *spec.Cluster) error 
 	m.CAVersion = types.Int64Value(int64(stored.CAVersion))
 	m.CertificateLifetime = types.StringValue(string(stored.CertificateLifetime))
 	m.RuntimeVersion = types.StringValue(stored.RuntimeVersion)
-	var kubernetesErr, batchErr error
+	m.FilesDigest = types.StringPointerValue(nonZero(stored.FilesDigest))
+	var kubernetesErr, batchErr, yarnErr error
 	m.Kubernetes, kubernetesErr = tf.Refreshed(ctx, m.Kubernetes, stored.Kubernetes)
 	m.Batch, batchErr = tf.Refreshed(ctx, m.Batch, stored.Batch)
-	return errors.Join(kubernetesErr, batchErr)
+	m.YARN, yarnErr = tf.Refreshed(ctx, m.YARN, stored.YARN)
+	return errors.Join(kubernetesErr, batchErr, yarnErr)
 }
 
 func (*cluster) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -88,9 +92,11 @@ func (*cluster) Schema(_ context.Context, _ resource.SchemaRequest, resp *resour
 				spec.DefaultPython, restarts),
 			"image": optionalText("On Kubernetes and GKE, an image that has Dask and `daskd`, such as the `ref` of a `dask_image`. " +
 				"A change restarts the head and rolls the replicas."),
-			"kubernetes": clusterKubernetesAttribute(),
-			"batch":      clusterBatchAttribute(),
-			"engine":     engineAttribute(),
+			"kubernetes":   clusterKubernetesAttribute(),
+			"batch":        clusterBatchAttribute(),
+			"yarn":         clusterYARNAttribute(),
+			"files_digest": filesDigestAttribute(),
+			"engine":       engineAttribute(),
 			"env": schema.MapAttribute{
 				MarkdownDescription: "Environment variables of the scheduler and of all workers." + restarts,
 				Optional:            true, ElementType: types.StringType,
@@ -166,9 +172,11 @@ func (r *cluster) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	if configured.IsNull() {
 		plan.RuntimeVersion = state.RuntimeVersion
 	}
+	r.planFiles(ctx, req.Config, &plan, state, resp)
 
 	if plan.Name.Equal(state.Name) {
-		unknown := unknownIn(req.Config, &resp.Diagnostics)("python", "engine", "env", "config", "scheduler_port", "ca_version", "runtime_version", "image", "kubernetes", "batch")
+		unknown := unknownIn(req.Config, &resp.Diagnostics)("python", "engine", "env", "config", "scheduler_port", "ca_version", "runtime_version", "image", "kubernetes", "batch", "yarn") ||
+			plan.FilesDigest.IsUnknown() && r.backend.Site != nil
 		changed := unknown || plan.spec().Revision() != state.spec().Revision()
 		dead := !slices.Contains([]string{healthy, unfinished, string(spec.SpecMissing), string(spec.ObjectChanged)}, state.Health.ValueString())
 		if (changed || state.Health.ValueString() == unfinished) && !dead || state.Health.ValueString() == string(spec.HeadOutdated) {
@@ -192,7 +200,7 @@ func (r *cluster) Create(ctx context.Context, req resource.CreateRequest, resp *
 		return
 	}
 	stored, health := r.change(ctx, "create", c, tf.Timeout(m.Timeouts, "create", defaultCreateTimeout), &resp.Diagnostics,
-		func(ctx context.Context) (manage.Outcome, error) { return c.Create(ctx, m.spec(), r.backend.Runtime) })
+		r.withFiles(&m, c.Create))
 	if stored {
 		m.ID, m.Health = types.StringValue(c.ID().String()), health
 		noteEngine(ctx, req.Config, m.Engine, resp.Private, &resp.Diagnostics)
@@ -228,7 +236,7 @@ func (r *cluster) Update(ctx context.Context, req resource.UpdateRequest, resp *
 	id, c := r.resolve(m.ID, spec.KindCluster, &resp.Diagnostics)
 	setIdentity(ctx, resp.Identity, id, &resp.Diagnostics)
 	stored, health := r.change(ctx, "update", c, tf.Timeout(m.Timeouts, "update", defaultUpdateTimeout), &resp.Diagnostics,
-		func(ctx context.Context) (manage.Outcome, error) { return c.Update(ctx, m.spec(), r.backend.Runtime) })
+		r.withFiles(&m, c.Update))
 	if stored {
 		m.Health = health
 		noteEngine(ctx, req.Config, m.Engine, resp.Private, &resp.Diagnostics)

@@ -56,6 +56,7 @@ type workerPoolModel struct {
 	Kubernetes   types.Object `tfsdk:"kubernetes"`
 	GKE          types.Object `tfsdk:"gke"`
 	Batch        types.Object `tfsdk:"batch"`
+	YARN         types.Object `tfsdk:"yarn"`
 	JobScript    types.String `tfsdk:"job_script"`
 	Health       types.String `tfsdk:"health"`
 	Timeouts     types.Object `tfsdk:"timeouts"`
@@ -75,7 +76,7 @@ func (m *workerPoolModel) spec() *spec.Pool {
 		DrainTimeout: text(m.DrainTimeout, spec.DefaultDrainTimeout), DeathTimeout: text(m.DeathTimeout, spec.DefaultDeathTimeout),
 		StartTimeout: text(m.StartTimeout, spec.DefaultStartTimeout), WaitForReady: m.WaitForReady.ValueBool(),
 		Image: m.Image.ValueString(), Kubernetes: tf.Decode[spec.KubernetesPool](m.Kubernetes), GKE: tf.Decode[spec.GKEPool](m.GKE),
-		Batch: tf.Decode[spec.BatchPool](m.Batch),
+		Batch: tf.Decode[spec.BatchPool](m.Batch), YARN: tf.Decode[spec.YARNPool](m.YARN),
 	}
 	if !m.Replicas.IsNull() {
 		pool.Replicas = new(int(m.Replicas.ValueInt64()))
@@ -97,11 +98,12 @@ func (m *workerPoolModel) refresh(ctx context.Context, stored *spec.Pool) error 
 	m.DrainTimeout = types.StringValue(string(stored.DrainTimeout))
 	m.DeathTimeout = types.StringValue(string(stored.DeathTimeout))
 	m.StartTimeout = types.StringValue(string(stored.StartTimeout))
-	var kubernetesErr, gkeErr, batchErr error
+	var kubernetesErr, gkeErr, batchErr, yarnErr error
 	m.Kubernetes, kubernetesErr = tf.Refreshed(ctx, m.Kubernetes, stored.Kubernetes)
 	m.GKE, gkeErr = tf.Refreshed(ctx, m.GKE, stored.GKE)
 	m.Batch, batchErr = tf.Refreshed(ctx, m.Batch, stored.Batch)
-	return errors.Join(kubernetesErr, gkeErr, batchErr)
+	m.YARN, yarnErr = tf.Refreshed(ctx, m.YARN, stored.YARN)
+	return errors.Join(kubernetesErr, gkeErr, batchErr, yarnErr)
 }
 
 func (*workerPool) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -160,6 +162,7 @@ func (*workerPool) Schema(_ context.Context, _ resource.SchemaRequest, resp *res
 			"kubernetes": poolKubernetesAttribute(),
 			"gke":        poolGKEAttribute(),
 			"batch":      poolBatchAttribute(),
+			"yarn":       poolYARNAttribute(),
 			"job_script": schema.StringAttribute{
 				MarkdownDescription: "On a batch system, the script of each job, as the plan shows it. The words in capitals stand for what the head fills in.", Computed: true,
 			},

@@ -41,7 +41,10 @@ func main() {
 }
 
 // place is where a cluster is. Exactly one field is set.
-type place struct{ local, kubernetes, batch string }
+type place struct {
+	local, kubernetes, batch string
+	yarn                     bool
+}
 
 const batchUsage = "SYSTEM:FOLDER of a cluster on a batch system"
 
@@ -49,8 +52,9 @@ func (p *place) flags(command *cobra.Command) *cobra.Command {
 	command.Flags().StringVar(&p.local, "local", "", "the folder of a cluster on the local backend")
 	command.Flags().StringVar(&p.kubernetes, "kubernetes", "", "NAMESPACE/NAME of a cluster on Kubernetes")
 	command.Flags().StringVar(&p.batch, "batch", "", batchUsage)
-	command.MarkFlagsOneRequired("local", "kubernetes", "batch")
-	command.MarkFlagsMutuallyExclusive("local", "kubernetes", "batch")
+	command.Flags().BoolVar(&p.yarn, "yarn", false, "this is a container of YARN")
+	command.MarkFlagsOneRequired("local", "kubernetes", "batch", "yarn")
+	command.MarkFlagsMutuallyExclusive("local", "kubernetes", "batch", "yarn")
 	return command
 }
 
@@ -70,6 +74,8 @@ func headCommand() *cobra.Command {
 				return runKubernetesHead(command.Context(), at.kubernetes)
 			case at.batch != "":
 				return runBatchHead(command.Context(), at.batch, role)
+			case at.yarn:
+				return runYARNMaster(command.Context())
 			case role.supervise:
 				return local.At(at.local).KeepHead(command.Context(), newLogger("supervisor"))
 			default:
@@ -93,6 +99,8 @@ func replicaCommand() *cobra.Command {
 				return runKubernetesReplica(command.Context())
 			case at.batch != "":
 				return runBatchReplica(command.Context(), at.batch, args[0])
+			case at.yarn:
+				return runYARNReplica(command.Context())
 			default:
 				return runLocalReplica(command.Context(), local.At(at.local), args[0])
 			}

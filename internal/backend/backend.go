@@ -100,6 +100,12 @@ type Outfitter interface {
 	OutsideAddress(ctx context.Context, cluster *spec.Cluster) (string, error)
 }
 
+// Shipper is a Site that sends a cluster's files to where it runs.
+type Shipper interface {
+	// FilesDigest reads the files, and returns what belongs in that field of the spec.
+	FilesDigest(ctx context.Context, cluster *spec.Cluster) (string, error)
+}
+
 // Tunneler is a Site whose users may have no route of their own to the cluster.
 type Tunneler interface {
 	DialScheduler(ctx context.Context, cluster string) (net.Conn, error)
@@ -128,9 +134,14 @@ type Runtime struct {
 	Dir string
 }
 
-// Binary returns daskd for one platform.
+// Path is that of daskd for one platform.
+func (r Runtime) Path(system, architecture string) string {
+	return filepath.Join(r.Dir, fmt.Sprintf("daskd_%s_%s", system, architecture))
+}
+
+// Binary is its content.
 func (r Runtime) Binary(system, architecture string) ([]byte, error) {
-	binary, err := os.ReadFile(filepath.Join(r.Dir, fmt.Sprintf("daskd_%s_%s", system, architecture)))
+	binary, err := os.ReadFile(r.Path(system, architecture))
 	if err != nil {
 		return nil, fmt.Errorf("the provider's package is incomplete; install it again: %w", err)
 	}
@@ -215,6 +226,8 @@ type Replica struct {
 	// LogTail is set only once it has ended. So is Failure, unless the backend holds it back.
 	LogTail string
 	Failure *spec.Problem
+	// Killed is why the backend itself ended it, which counts whatever the replica did in its last moments.
+	Killed *spec.Problem
 	// Evicted means that the backend is ending it. Grace, if known, is how
 	// long it has from then, or from a SIGTERM, until it is killed.
 	Evicted bool

@@ -12,6 +12,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend/gke"
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes"
 	"github.com/daskform/terraform-provider-dask/internal/backend/local"
+	"github.com/daskform/terraform-provider-dask/internal/backend/yarn"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
@@ -27,6 +28,8 @@ func Open(backendURL string) (backend.Site, error) {
 		return local.Open(parsed)
 	case spec.Kubernetes:
 		return kubernetes.Open(parsed)
+	case spec.YARN:
+		return yarn.Open(parsed)
 	case spec.GKE:
 		config, namespace, err := parseGKE(parsed)
 		if err != nil {

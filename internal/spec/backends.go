@@ -11,13 +11,14 @@ const (
 	Local      = "local"
 	Kubernetes = "kubernetes"
 	GKE        = "gke"
+	YARN       = "yarn"
 )
 
 // CheckBackend lists the settings that a backend needs and lacks, or would ignore.
 func CheckBackend(backendURL string, s Spec) []Fault {
 	scheme, _, _ := strings.Cut(backendURL, ":")
 	hasPods := scheme == Kubernetes || scheme == GKE
-	hasJobs := !hasPods && scheme != Local
+	hasJobs := !hasPods && scheme != Local && scheme != YARN
 	var f faults
 	only := func(attribute string, set, applies bool) {
 		if set && !applies {
@@ -29,6 +30,7 @@ func CheckBackend(backendURL string, s Spec) []Fault {
 		only("image", s.Image != "", hasPods)
 		only("kubernetes", s.Kubernetes != nil, hasPods)
 		only("batch", s.Batch != nil, hasJobs)
+		only("yarn", s.YARN != nil, scheme == YARN)
 		if hasPods && s.Image == "" {
 			f.check("image", errors.New("pods need one; set it to the ref of a dask_image"))
 		}
@@ -37,6 +39,7 @@ func CheckBackend(backendURL string, s Spec) []Fault {
 		only("kubernetes", s.Kubernetes != nil, hasPods)
 		only("batch", s.Batch != nil, hasJobs)
 		only("gke", s.GKE != nil, scheme == GKE)
+		only("yarn", s.YARN != nil, scheme == YARN)
 	}
 	return f
 }

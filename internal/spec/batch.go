@@ -161,8 +161,6 @@ func checkCommand(words []string) error {
 }
 
 func (n Node) validate(f *faults) {
-	_, err := n.PortRange.Parse()
-	f.check("batch.port_range", err)
 	if slices.ContainsFunc(n.Prologue, func(line string) bool { return strings.ContainsRune(line, 0) }) {
 		f.check("batch.prologue", errors.New("it holds a NUL character, which no script can; remove it"))
 	}
@@ -170,9 +168,7 @@ func (n Node) validate(f *faults) {
 
 func (b *BatchCluster) validate(f *faults) {
 	b.Node.validate(f)
-	if ports := b.PortRange.Value(); ports.First != 0 && ports.Last == ports.First {
-		f.check("batch.port_range", errors.New("a head listens on 2 ports; widen the range"))
-	}
+	f.check("batch.port_range", b.PortRange.checkForHead())
 	if b.StatusInterval != "" {
 		f.check("batch.status_interval", checkDuration(b.StatusInterval, time.Second))
 	}
@@ -189,7 +185,7 @@ func (b *BatchCluster) validate(f *faults) {
 func (b *BatchPool) validate(f *faults, processes int) {
 	b.Job.validate(f, "batch.")
 	b.Node.validate(f)
-	if ports := b.PortRange.Value(); ports.First != 0 && ports.Last-ports.First+1 < 2*processes {
+	if ports, err := b.PortRange.Parse(); f.check("batch.port_range", err) && ports.First != 0 && ports.Last-ports.First+1 < 2*processes {
 		f.conflict("batch.port_range", []string{"cores", "processes", "gpus"},
 			"a replica of %s listens on %d ports; widen the range", Count(processes, "worker"), 2*processes)
 	}

@@ -11,7 +11,7 @@ import (
 const (
 	DefaultPython                       = "python3"
 	DefaultCertificateLifetime Duration = "24h"
-	// DefaultHeadMemory is for a head that has a pod or a job of its own.
+	// DefaultHeadMemory is for a head that has a pod, a job or a container of its own.
 	DefaultHeadMemory Size = "2GiB"
 	minHeadMemory          = 256 << 20
 )
@@ -32,6 +32,9 @@ type Cluster struct {
 	Image      string             `json:"image,omitempty"`
 	Kubernetes *KubernetesCluster `json:"kubernetes,omitempty"`
 	Batch      *BatchCluster      `json:"batch,omitempty"`
+	YARN       *YARNCluster       `json:"yarn,omitempty"`
+	// FilesDigest stands for the names and contents of the Shipments.
+	FilesDigest string `json:"files_digest,omitempty"`
 }
 
 // Validate lists all that is wrong with the spec.
@@ -57,6 +60,9 @@ func (c *Cluster) Validate() []Fault {
 	if c.Batch != nil {
 		c.Batch.validate(&f)
 	}
+	if c.YARN != nil {
+		c.validateYARN(&f)
+	}
 	return f
 }
 
@@ -76,6 +82,9 @@ func (c *Cluster) Revision() string {
 	}
 	if batch := c.OnBatch(); Digest(batch) != Digest(new(Cluster).OnBatch()) {
 		parts = append(parts, batch)
+	}
+	if c.FilesDigest != "" || Digest(c.OnYARN()) != Digest(new(Cluster).OnYARN()) {
+		parts = append(parts, c.ApplicationRevision())
 	}
 	return Digest(parts...)
 }

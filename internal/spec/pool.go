@@ -36,6 +36,7 @@ type Pool struct {
 	Kubernetes *KubernetesPool `json:"kubernetes,omitempty"`
 	GKE        *GKEPool        `json:"gke,omitempty"`
 	Batch      *BatchPool      `json:"batch,omitempty"`
+	YARN       *YARNPool       `json:"yarn,omitempty"`
 }
 
 // Validate lists all that is wrong with the spec.
@@ -64,6 +65,7 @@ func (p *Pool) Validate() []Fault {
 	if p.Batch != nil {
 		p.Batch.validate(&f, p.Processes)
 	}
+	f.check("yarn.node_label", checkNodeLabel(p.OnYARN().NodeLabel))
 	f.check("drain_timeout", checkDuration(p.DrainTimeout, 0))
 	f.check("death_timeout", checkDuration(p.DeathTimeout, time.Second))
 	f.check("start_timeout", checkDuration(p.StartTimeout, time.Second))
@@ -114,6 +116,9 @@ func (p *Pool) Revision(cluster *Cluster) string {
 	batch.MaxQueued, batch.Prologue = DefaultMaxQueued, slices.Concat(cluster.OnBatch().Prologue, batch.Prologue)
 	if Digest(batch) != Digest(new(Pool).OnBatch()) {
 		parts = append(parts, batch)
+	}
+	if yarn := p.OnYARN(); yarn != (YARNPool{}) {
+		parts = append(parts, yarn)
 	}
 	return Digest(parts...)
 }

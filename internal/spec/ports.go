@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -30,6 +31,14 @@ func (r PortRange) Parse() (Ports, error) {
 		return Ports{}, fmt.Errorf(`%q is not a range of ports; write it like "9000-9100", within 1024 and 65535`, string(r))
 	}
 	return ports, nil
+}
+
+func (r PortRange) checkForHead() error {
+	ports, err := r.Parse()
+	if ports.First != 0 && ports.Last == ports.First {
+		return errors.New("a head listens on 2 ports; widen the range")
+	}
+	return err
 }
 
 // Value is a range that passed validation.

@@ -32,6 +32,7 @@ const (
 	LaunchRefused    Code = "launch_refused"
 	ReplicaFailed    Code = "replica_failed"
 	ReplicaLost      Code = "replica_lost"
+	ReplicaPreempted Code = "replica_preempted"
 	StartTimedOut    Code = "start_timed_out"
 	PythonMissing    Code = "python_missing"
 	DaskMissing      Code = "dask_missing"
@@ -82,6 +83,7 @@ var Advices = map[Code]Advice{
 	LaunchRefused:    {Permanent: true, Mend: "Change the pool so that the backend accepts it."},
 	ReplicaFailed:    {Mend: "Read the log tail, mend the cause and apply again."},
 	ReplicaLost:      {Mend: "It is replaced without an apply. If this repeats, find out what ends it."},
+	ReplicaPreempted: {Mend: "It is replaced when there is room. To keep it, stay within the queue's guaranteed share."},
 	StartTimedOut:    {Mend: "Look for a slow disk or a preload that blocks, or raise start_timeout."},
 	PythonMissing:    {Permanent: true, Mend: "Set python to an interpreter that exists where the cluster runs."},
 	DaskMissing:      {Permanent: true, Mend: `Run pip install "dask[distributed]" in that interpreter, or set python to one that has Dask.`},

@@ -98,6 +98,10 @@ func (s *step) noteReadiness(p *pool, r *replica) {
 
 // mourn explains a replica's end, unless it was asked for and cost nothing.
 func (s *step) mourn(p *pool, r *replica) {
+	if r.Killed != nil {
+		s.mournKill(p, r)
+		return
+	}
 	if r.exit != nil && r.exit.stopping() || r.Evicted && !r.inUse {
 		s.decide(p, r.Name, "gone", "%s", r.Reason)
 		return
@@ -127,6 +131,19 @@ func (s *step) mourn(p *pool, r *replica) {
 		if !r.adopted && r.exit == nil && !p.outdated(r) {
 			p.Backoff.lose(s.now, r, r.own(problem))
 		}
+	}
+}
+
+// mournKill counts a kill against its pool, unless the backend only wanted the room.
+func (s *step) mournKill(p *pool, r *replica) {
+	problem := r.own(*r.Killed)
+	blameless := problem.Code == spec.ReplicaPreempted || r.adopted || p.outdated(r)
+	if !blameless && r.readyAt.IsZero() {
+		s.failStart(p, r, problem)
+		return
+	}
+	if s.incident(problem); !blameless {
+		p.Backoff.lose(s.now, r, problem)
 	}
 }
 

@@ -74,6 +74,8 @@ type Replica struct {
 	Deadline time.Time
 	// Failure is why it could not start, why it is held in the queue, or why its workers keep dying.
 	Failure *spec.Problem
+	// Killed is why the backend itself ended it.
+	Killed *spec.Problem
 	// Deaths are the workers that died since the last step.
 	Deaths []spec.Problem
 }

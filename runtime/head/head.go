@@ -53,6 +53,8 @@ type Config struct {
 	HasWalltimes bool
 	// LastEnd is why the scheduler before this one ended, if that is known.
 	LastEnd *spec.Problem
+	// Outdated, if set, returns any reason of the backend's own why only a new head will do.
+	Outdated func() []spec.Problem
 }
 
 // head belongs to the goroutine of Run. The API reaches it only through
@@ -228,7 +230,7 @@ func (h *head) poll(ctx context.Context, reread bool) error {
 	}
 	h.attempt("renewing certificates", h.keys.renew(ctx, h.scheduler, h.specs.cluster.CertificateLifetime.Value(), reread))
 	if poller, polls := h.Launcher.(backend.Poller); polls {
-		h.attempt("working with the batch system", poller.Outage())
+		h.attempt("working with the backend", poller.Outage())
 	}
 	if h.outages[listing] != nil {
 		h.relist(ctx)

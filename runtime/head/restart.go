@@ -23,7 +23,7 @@ func (h *head) noteUnplannedRestart() {
 	if h.LastEnd != nil {
 		incident.Message += ": " + h.LastEnd.Message
 		if incident.LogTail = h.LastEnd.LogTail; h.LastEnd.Code == spec.OutOfMemory {
-			incident.Mend = "Raise kubernetes.head_memory, and submit the work again."
+			incident.Mend = "Raise head_memory, and submit the work again."
 		}
 	}
 	h.history.record(control.Output{Incidents: []spec.Problem{incident.Rated(spec.Warning)}}, h.Logger)

@@ -111,7 +111,8 @@ func (r *roster) join(listed []backend.Replica, workers []control.Worker) []cont
 	for i, l := range listed {
 		joined := control.Replica{
 			Name: l.Name, Pool: l.Pool, Revision: l.Revision, Processes: l.Processes,
-			Phase: l.Phase, Reason: l.Reason, LogTail: l.LogTail, Failure: l.Failure, Evicted: l.Evicted, Grace: l.Grace, Deadline: l.Deadline,
+			Phase: l.Phase, Reason: l.Reason, LogTail: l.LogTail, Failure: l.Failure, Killed: l.Killed,
+			Evicted: l.Evicted, Grace: l.Grace, Deadline: l.Deadline,
 		}
 		if e := r.entries[l.Name]; e != nil {
 			joined.InTouch, joined.Evicted = e.inTouch, l.Evicted || e.report.Evicted

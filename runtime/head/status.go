@@ -60,6 +60,9 @@ func (h *head) publish(now time.Time) {
 		Pools: h.history.pools, Decisions: h.history.decisions, Incidents: h.history.incidents,
 		Problems: slices.Concat(h.specs.problems, h.outdated, h.history.problems),
 	}
+	if h.Outdated != nil {
+		status.Problems = append(status.Problems, h.Outdated()...)
+	}
 	for _, purpose := range slices.Sorted(maps.Keys(h.outages)) {
 		outage := spec.Problem{Code: spec.BackendFailing, Message: fmt.Sprintf("%s fails: %v", purpose, h.outages[purpose])}
 		status.Problems = append(status.Problems, outage.Rated(spec.Warning))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -109,13 +110,16 @@ func (f Folder) pruneLogs() error {
 	return err
 }
 
-// TrimLogs cuts logs in place, since their writers hold them open for appending.
-func (f Folder) TrimLogs(ctx context.Context) {
+// TrimLogs bounds the cluster's logs until ctx ends.
+func (f Folder) TrimLogs(ctx context.Context) { TrimLogsIn(ctx, f.Path(LogsDir)) }
+
+// TrimLogsIn cuts logs in place, since their writers hold them open for appending.
+func TrimLogsIn(ctx context.Context, dir string) {
 	for wait.For(ctx, trimInterval) {
-		entries, _ := os.ReadDir(f.Path(LogsDir)) // the next round tries again
+		entries, _ := os.ReadDir(dir) // the next round tries again
 		for _, entry := range entries {
 			if info, err := entry.Info(); err == nil && info.Size() > maxLogBytes {
-				_ = trimLog(f.Path(LogsDir, entry.Name()))
+				_ = trimLog(filepath.Join(dir, entry.Name()))
 			}
 		}
 	}

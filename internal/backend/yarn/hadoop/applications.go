@@ -1,0 +1,173 @@
+package hadoop
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// YARN is the ResourceManagers of one cluster.
+type YARN struct{ service }
+
+// YARN returns the one that some ResourceManagers serve.
+func (c *Client) YARN(addresses []string) *YARN {
+	return &YARN{service{Client: c, role: ResourceManager, addresses: addresses}}
+}
+
+const applicationsPath = "/ws/v1/cluster/apps"
+
+// Application is YARN's word on one.
+type Application struct {
+	ID          string `json:"id"`
+	User        string `json:"user"`
+	Queue       string `json:"queue"`
+	State       string `json:"state"`
+	FinalStatus string `json:"finalStatus"`
+	Diagnostics string `json:"diagnostics"`
+	Started     int64  `json:"startedTime"`
+}
+
+// Ended reports whether YARN is done with it.
+func (a Application) Ended() bool {
+	return slices.Contains([]string{"FINISHED", "FAILED", "KILLED"}, a.State)
+}
+
+// Alive is false from the time that its master says it has finished.
+func (a Application) Alive() bool { return !a.Ended() && a.FinalStatus == "UNDEFINED" }
+
+// Applications returns the user's own that have any of some tags, the newest first.
+func (y *YARN) Applications(ctx context.Context, tags ...string) ([]Application, error) {
+	var got struct{ Apps struct{ App []Application } }
+	query := url.Values{"applicationTags": {strings.Join(tags, ",")}, "deSelects": {"resourceRequests"}}
+	err := y.decode(ctx, call{method: http.MethodGet, path: applicationsPath, query: query}, &got)
+	// Anyone can give an application any tag.
+	own := slices.DeleteFunc(got.Apps.App, func(a Application) bool { return a.User != y.user })
+	slices.SortFunc(own, func(a, b Application) int { return cmp.Compare(b.Started, a.Started) })
+	return own, err
+}
+
+// Container is where one ran.
+type Container struct {
+	ID string `json:"containerId"`
+	// Node is its NodeManager's web address, without a scheme.
+	Node string `json:"nodeHttpAddress"`
+}
+
+// Masters returns the containers of an application's attempts, the oldest first.
+func (y *YARN) Masters(ctx context.Context, application string) ([]Container, error) {
+	var got struct {
+		AppAttempts struct{ AppAttempt []Container }
+	}
+	err := y.decode(ctx, call{method: http.MethodGet, path: applicationsPath + "/" + application + "/appattempts"}, &got)
+	return slices.DeleteFunc(got.AppAttempts.AppAttempt, func(c Container) bool { return c.ID == "" }), err
+}
+
+// Resource is the size of a container.
+type Resource struct {
+	MemoryMiB int64 `json:"memory"`
+	Cores     int64 `json:"vCores"`
+}
+
+// NewApplication reserves an id, and returns the largest container that there can be.
+func (y *YARN) NewApplication(ctx context.Context) (id string, largest Resource, err error) {
+	var got struct {
+		ID      string   `json:"application-id"`
+		Largest Resource `json:"maximum-resource-capability"`
+	}
+	err = y.decode(ctx, call{method: http.MethodPost, path: applicationsPath + "/new-application"}, &got)
+	return got.ID, got.Largest, err
+}
+
+// File is one on the default file system that YARN puts in a container's folder.
+type File struct {
+	Name     string `json:"name"`
+	Path     string `json:"path"`
+	Size     int64  `json:"size"`
+	Modified int64  `json:"modified"`
+	// Archive has it unpacked into a folder.
+	Archive bool `json:"archive,omitempty"`
+}
+
+// URL has no host, which stands for the default file system of each node.
+func (f File) URL() string { return (&url.URL{Scheme: "hdfs", Path: f.Path}).String() }
+
+// Submission is an application whose containers outlive its master's attempts.
+type Submission struct {
+	ID, Name, Type, Tag, Queue, NodeLabel, Command string
+
+	Master Resource
+	Files  []File
+	// Tokens are in their form for URLs. They and Secrets reach the master in a private file.
+	Tokens  map[string]string
+	Secrets map[string][]byte
+	// The application fails once Attempts of them have failed within Window.
+	Attempts int
+	Window   time.Duration
+}
+
+type object = map[string]any
+
+func entries[T any](values map[string]T) object {
+	list := []object{}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		list = append(list, object{"key": key, "value": values[key]})
+	}
+	return object{"entry": list}
+}
+
+// Submit may be repeated, since an id is used once.
+func (y *YARN) Submit(ctx context.Context, s Submission) error {
+	files, secrets := map[string]object{}, map[string]string{}
+	for _, f := range s.Files {
+		files[f.Name] = object{
+			"resource": f.URL(), "type": map[bool]string{false: "FILE", true: "ARCHIVE"}[f.Archive],
+			"visibility": "APPLICATION", "size": f.Size, "timestamp": f.Modified,
+		}
+	}
+	for name, secret := range s.Secrets {
+		secrets[name] = base64.RawURLEncoding.EncodeToString(secret)
+	}
+	application := object{
+		"application-id": s.ID, "application-name": s.Name, "application-type": s.Type, "application-tags": object{"tag": []string{s.Tag}},
+		"resource": s.Master, "max-app-attempts": s.Attempts, "attempt-failures-validity-interval": s.Window.Milliseconds(),
+		"keep-containers-across-application-attempts": true,
+		"am-container-spec": object{
+			"local-resources": entries(files), "commands": object{"command": s.Command},
+			"credentials": object{"tokens": entries(s.Tokens), "secrets": entries(secrets)},
+		},
+	}
+	for name, value := range map[string]string{"queue": s.Queue, "am-container-node-label-expression": s.NodeLabel} {
+		if value != "" {
+			application[name] = value
+		}
+	}
+	body, err := json.Marshal(application)
+	if err == nil {
+		_, err = y.do(ctx, call{method: http.MethodPost, path: applicationsPath, body: body})
+	}
+	return err
+}
+
+// Kill asks for an application's end, and does not wait for it.
+func (y *YARN) Kill(ctx context.Context, application string) error {
+	_, err := y.do(ctx, call{method: http.MethodPut, path: applicationsPath + "/" + application + "/state", body: []byte(`{"state":"KILLED"}`)})
+	return IgnoreAbsent(err)
+}
+
+// Conf returns the ResourceManager's own settings, which a site may keep to its administrators.
+func (y *YARN) Conf(ctx context.Context) (Conf, error) {
+	var got struct{ Properties []struct{ Key, Value string } }
+	err := y.decode(ctx, call{method: http.MethodGet, path: "/conf"}, &got)
+	conf := Conf{}
+	for _, property := range got.Properties {
+		conf[property.Key] = property.Value
+	}
+	return conf, err
+}

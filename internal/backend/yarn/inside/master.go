@@ -1,0 +1,141 @@
+package inside
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/hadoop"
+	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/rpc"
+	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/staging"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
+)
+
+const (
+	attemptToken = "YARN_AM_RM_TOKEN"
+	// managerPatience outlasts a failover of the ResourceManager.
+	managerPatience = 2 * time.Minute
+)
+
+// Master is one attempt of a cluster's application master. It outlives the heads that it runs, one after another.
+type Master struct {
+	Container
+	Brief staging.Brief
+
+	application string
+	dir         *staging.Dir
+	protocol    *rpc.Master
+	launcher    *launcher
+}
+
+// Register joins YARN, adopts the containers of earlier attempts, and heartbeats from then on.
+// The context that it returns ends when YARN has given up on this attempt.
+func Register(ctx context.Context) (_ context.Context, m *Master, err error) {
+	m = &Master{}
+	if m.Container, err = enter(ctx, &m.Brief); err != nil {
+		return nil, nil, err
+	}
+	id, err := rpc.ParseContainerID(os.Getenv("CONTAINER_ID"))
+	if err != nil {
+		return nil, nil, err
+	}
+	schedulers, managers, err := findManagers()
+	if err != nil {
+		return nil, nil, fmt.Errorf("finding the ResourceManager through this node's %s: %w", hadoop.ConfVariable, err)
+	}
+	client, dir, err := m.connect(m.Brief.Access)
+	if err != nil {
+		return nil, nil, err
+	}
+	alias, attempt, _ := m.token(attemptToken)
+	delete(m.credentials.Tokens, alias) // replicas get the others
+	m.application, m.dir, m.protocol = id.Application(), dir, rpc.NewMaster(schedulers, attempt)
+
+	var placements []staging.Placement
+	if id.Attempt() > 1 {
+		if placements, err = staging.Placed.Read(ctx, dir); err != nil {
+			return nil, nil, err
+		}
+	}
+	var registration rpc.Registration
+	if err := persist(ctx, func() (err error) {
+		registration, err = m.register(ctx)
+		return err
+	}); err != nil {
+		return nil, nil, fmt.Errorf("registering with the ResourceManager: %w", err)
+	}
+	ctx, end := context.WithCancelCause(ctx)
+	m.launcher = newLauncher(ctx, m, client.YARN(managers), newBook(registration, placements))
+	go func() { end(m.launcher.heartbeat(ctx)) }()
+	go m.launcher.savePlacements(ctx)
+	return ctx, m, nil
+}
+
+// findManagers goes by the node's own settings, as every master does.
+func findManagers() (schedulers, web []string, err error) {
+	conf, err := hadoop.ReadConf(os.Getenv(hadoop.ConfVariable))
+	if err != nil {
+		return nil, nil, err
+	}
+	if schedulers, err = conf.Schedulers(); err == nil {
+		web, err = conf.ResourceManagers()
+	}
+	return schedulers, web, err
+}
+
+// register gives no port, since those of a head change with it and need a certificate.
+func (m *Master) register(ctx context.Context) (rpc.Registration, error) {
+	return m.protocol.Register(ctx, os.Getenv("NM_HOST"), -1, "")
+}
+
+func persist(ctx context.Context, call func() error) error {
+	for began := time.Now(); ; {
+		err := call()
+		if err == nil || errors.Is(err, rpc.ErrAttemptGone) || time.Since(began) > managerPatience || !wait.For(ctx, time.Second) {
+			return err
+		}
+	}
+}
+
+// Launcher serves each of the master's heads.
+func (m *Master) Launcher() backend.Launcher { return m.launcher }
+
+// Finish ends the application for good, and with it all replicas. A failure is kept as its diagnostics.
+func (m *Master) Finish(ctx context.Context, failure *spec.Problem) error {
+	var diagnostics string
+	if failure != nil {
+		diagnostics = failure.Error()
+	}
+	m.launcher.finishing.Store(true)
+	return persist(ctx, func() error { return m.protocol.Finish(context.WithoutCancel(ctx), failure == nil, diagnostics) })
+}
+
+// Abandon removes the cluster's folder, unless it has become another application's.
+func (m *Master) Abandon(ctx context.Context) error {
+	appointment, err := staging.Appointed.Read(ctx, m.dir)
+	if appointment.Application != m.application {
+		return err
+	}
+	return m.dir.Remove(ctx)
+}
+
+// Outdated tells of the token's end while an apply can still come before it.
+func (m *Master) Outdated() []spec.Problem {
+	if m.Brief.RenewAt.IsZero() || time.Now().Before(m.Brief.RenewAt) {
+		return nil
+	}
+	problem := m.tokenEnd(spec.HeadOutdated, "ends")
+	problem.Since = m.Brief.RenewAt
+	return []spec.Problem{problem.Rated(spec.Failure)}
+}
+
+func (m *Master) tokenEnd(code spec.Code, verb string) spec.Problem {
+	return spec.Problem{
+		Code: code, Mend: "Run terraform apply for a new application. To run for longer, set the cluster's yarn.keytab.",
+		Message: fmt.Sprintf("the HDFS token of %s %s at %s, and the cluster with it", m.application, verb, m.Brief.Ends.UTC().Format(time.RFC3339)),
+	}
+}

@@ -1,0 +1,63 @@
+package resources
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/manage"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/tf"
+)
+
+func filesDigestAttribute() schema.Attribute {
+	return schema.StringAttribute{
+		MarkdownDescription: "On YARN, a digest of the files that `yarn` names. Each plan reads them, so a file with new content plans a change.", Computed: true,
+	}
+}
+
+// planFiles leaves any new digest to the apply, which may be what writes the files.
+func (r *cluster) planFiles(ctx context.Context, config tfsdk.Config, plan, state *clusterModel, resp *resource.ModifyPlanResponse) {
+	shipper, ships := r.backend.Site.(backend.Shipper)
+	switch wanted := plan.spec(); {
+	case unknownIn(config, &resp.Diagnostics)("yarn"):
+		plan.FilesDigest = types.StringUnknown()
+	case len(wanted.Shipments()) == 0:
+		plan.FilesDigest = types.StringNull()
+	case ships:
+		digest, err := shipper.FilesDigest(ctx, wanted)
+		if errors.Is(err, backend.ErrNotFound) {
+			resp.Diagnostics.AddAttributeWarning(path.Root("yarn"), "A file is missing", err.Error()+". Apply fails unless it is there by then.")
+		} else {
+			tf.Failed(&resp.Diagnostics, "Cannot read the cluster's files", err)
+		}
+		if plan.FilesDigest = types.StringValue(digest); !plan.FilesDigest.Equal(state.FilesDigest) {
+			plan.FilesDigest = types.StringUnknown()
+		}
+	}
+	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("files_digest"), plan.FilesDigest)...)
+}
+
+// withFiles settles the digest ahead of a create or an update.
+func (r *cluster) withFiles(
+	m *clusterModel, operate func(context.Context, *spec.Cluster, backend.Runtime) (manage.Outcome, error),
+) func(context.Context) (manage.Outcome, error) {
+	return func(ctx context.Context) (_ manage.Outcome, err error) {
+		if m.FilesDigest.IsUnknown() {
+			var digest string
+			if shipper, ships := r.backend.Site.(backend.Shipper); ships {
+				if digest, err = shipper.FilesDigest(ctx, m.spec()); err != nil {
+					return manage.Outcome{}, err
+				}
+			}
+			m.FilesDigest = types.StringPointerValue(nonZero(digest))
+		}
+		return operate(ctx, m.spec(), r.backend.Runtime)
+	}
+}
