@@ -47,8 +47,9 @@ func TestDifferential(t *testing.T) {
 	}
 }
 
-// caseConfig has a preload, and lets a few bytes be worth rebalancing.
+// caseConfig has a preload, lets a few bytes be worth rebalancing, and has no timer drop the copies that a case looks at.
 const caseConfig = `config = {
+  "distributed.scheduler.active-memory-manager.start"        = false
   "distributed.worker.preload"                               = jsonencode(["preload"])
   "distributed.worker.memory.rebalance.measure"              = "managed"
   "distributed.worker.memory.rebalance.sender-min"           = 0

@@ -1,5 +1,3 @@
-import contextlib
-
 from distributed import wait
 from tools import raised, until, workers
 
@@ -19,29 +17,24 @@ def await_empty(c):
     until(lambda: not any(c.has_what().values()))
 
 
-@contextlib.contextmanager
-def spare_copies_kept(c):
-    c.amm.stop()
-    try:
-        yield
-    finally:
-        c.amm.start()
-
-
 class Counter:
     count = 7
 
 
 def case_replicate(c):
     first, second, _ = workers(c)
-    with spare_copies_kept(c):
-        data = c.scatter([1, 2], workers=[first], hash=False)
-        seen = [c.amm.running()]
-        for arguments in ({"workers": [first, second]}, {}, {"n": 2}, {"n": 9}):
-            c.replicate(data, **arguments)
-            seen.append(copies(c, data))
-        c.amm.run_once()
-        until(lambda: copies(c, data) == [1, 1])
+    data = c.scatter([1, 2], workers=[first], hash=False)
+    seen = [c.amm.running()]
+    for arguments in ({"workers": [first, second]}, {}, {"n": 2}, {"n": 9}):
+        c.replicate(data, **arguments)
+        seen.append(copies(c, data))
+    c.amm.run_once()
+    until(lambda: copies(c, data) == [1, 1])
+    c.replicate(data)
+    c.amm.start()
+    seen.append(c.amm.running())
+    until(lambda: copies(c, data) == [1, 1])
+    c.amm.stop()
     return (
         seen,
         c.amm.running(),
@@ -60,18 +53,17 @@ def case_rebalance(c):
         held = c.has_what()
         return [len(held[address]) for address in everyone]
 
-    with spare_copies_kept(c):
-        data = c.scatter([bytes([i]) * 1000 for i in range(12)], workers=[first])
-        c.rebalance(data[:2], workers=[first, second])
-        some = shares()
-        c.rebalance()
-        return (
-            some,
-            shares(),
-            [value[0] for value in c.gather(data)],
-            raised(lambda: c.rebalance(workers=[NOWHERE])),
-            sorted(ask(c, "rebalance", keys=["unknown"]).items()),
-        )
+    data = c.scatter([bytes([i]) * 1000 for i in range(12)], workers=[first])
+    c.rebalance(data[:2], workers=[first, second])
+    some = shares()
+    c.rebalance()
+    return (
+        some,
+        shares(),
+        [value[0] for value in c.gather(data)],
+        raised(lambda: c.rebalance(workers=[NOWHERE])),
+        sorted(ask(c, "rebalance", keys=["unknown"]).items()),
+    )
 
 
 def case_advice_on_size(c):
