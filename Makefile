@@ -22,7 +22,7 @@ export CHECKPOINT_DISABLE := 1
 terraform = $(or $(TERRAFORM),$(shell $(VENV)/python scripts/find_terraform.py $(1) $(TOOLS)/terraform),$(error no Terraform to be had))
 LAB_ENV = TF_ACC=1 TF_ACC_TERRAFORM_PATH="$(call terraform,1.12)" LAB_PYTHON="$(CURDIR)/$(VENV)/python"
 
-.PHONY: build install images demo test test-local test-python lab matrix bench lint docs check-docs clean
+.PHONY: build install images demo test test-local test-kerberos test-python lab matrix bench lint docs check-docs clean
 
 build:
 	$(BUILD) -o dist/mirror/$(PACKAGE)/terraform-provider-dask_v$(VERSION) .
@@ -52,15 +52,17 @@ CORE := ApplyReturns|FirstTaskStarts|ScaleDownFinishes|HeadIsKilled|DeadHeadIsRe
 TESTS_kubernetes := Kubernetes|GKE
 TESTS_slurm := Batch|SSH|Slurm
 TESTS_sge := Prologues|CanNeverRun
+TESTS_yarn := YARN|WritersAt
 TESTS_pbs := PBS|SevenByFour|Prologues|CanNeverRun
 # These are left to `make matrix`, to keep CI under 30 minutes on 2 cores.
 SLOW := DeletedObjectsHeal|QuotaIsAWait|AnAppInAnother|AnIdleHeadMakes|RolesLetPeople|GPUsAreAskedFor|AWorkingHeadIsKept|SecretIsOverQuota|PreemptionDrains
 SLOW := $(SLOW)|AHeadInAJob|SeveralLoginNodes|JobsThatWaitShow|MakesWayOnly|WhoseJobQueues
-LABS := kubernetes slurm sge pbs
+SLOW := $(SLOW)|YARNPreemption|YARNAClusterThatWorks|YARNRefuses
+LABS := kubernetes slurm yarn sge pbs
 
 # Two labs run at a time, since each waits for its system's timers.
 test: test-local
-	$(MAKE) --jobs=2 $(LABS:%=test-%) test-python
+	$(MAKE) --jobs=2 $(LABS:%=test-%) test-kerberos test-python
 
 # A lab has no way out, so all that it needs is fetched first.
 lab: $(TOOLS)/venv.done
@@ -73,17 +75,21 @@ test-local: $(TOOLS)/venv.done $(TOOLS)/older-dask.done $(TOOLS)/oldest.done
 $(LABS:%=test-%): test-%: lab
 	$(call in_lab,$*) $(GO_TEST) ./acceptance ./internal/backend/batch/dialect -run '$(TESTS_$*)|$(CORE)' -skip '$(SLOW)' $(TESTFLAGS)
 
+test-kerberos: lab
+	LAB_YARN=secure LAB_TOKEN_LIFETIME=90000 $(call in_lab,yarn) $(GO_TEST) ./acceptance -run Kerberos $(TESTFLAGS)
+
 test-python: $(TOOLS)/venv.done
 	$(LAB_ENV) LAB_ENGINE=python $(GO_TEST) ./acceptance -run '$(CORE)|Shuffle|DoesNotPickle|ClientRestart' $(TESTFLAGS)
 
 matrix:
-	for engine in python go; do LAB_ENGINE=$$engine $(MAKE) test-local $(LABS:%=test-%) CORE=. SLOW= || exit; done
+	for engine in python go; do LAB_ENGINE=$$engine $(MAKE) test-local $(LABS:%=test-%) test-kerberos CORE=. SLOW= || exit; done
 
 GO_BENCH := go test -run='^$$' -bench=. -benchtime=1x -timeout=60m -p=1
-bench: lab $(TOOLS)/operator.done $(TOOLS)/frisky.done
+bench: lab $(TOOLS)/operator.done $(TOOLS)/frisky.done $(TOOLS)/dask-yarn.done
 	$(LAB_ENV) LAB_FRISKY="$(CURDIR)/$(TOOLS)/frisky" $(GO_BENCH) ./acceptance ./runtime/scheduler ./runtime/scheduler/state
 	$(call in_lab,kubernetes) env LAB_OPERATOR="$(CURDIR)/$(TOOLS)/operator" $(GO_BENCH) ./acceptance
 	$(call in_lab,slurm) $(GO_BENCH) -bench='BesideJobqueue|Commands' ./acceptance
+	$(call in_lab,yarn) env LAB_DASK_YARN="$(CURDIR)/$(TOOLS)/dask-yarn" $(GO_BENCH) -bench='BesideDaskYARN|Commands' ./acceptance
 
 lint: $(TOOLS)/lint.done
 	CGO_ENABLED=0 $(TOOLS)/lint/bin/golangci-lint run
@@ -91,8 +97,8 @@ lint: $(TOOLS)/lint.done
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
 	"$(call terraform,1.12)" fmt -check -diff -recursive examples
-	GOOS=darwin go vet ./internal/backend/local ./internal/backend/batch/... ./runtime/...
-	GOOS=windows go vet ./internal/backend/local ./internal/backend/batch
+	GOOS=darwin go vet ./internal/backend/local ./internal/backend/batch/... ./internal/backend/yarn/... ./runtime/...
+	GOOS=windows go vet ./internal/backend/local ./internal/backend/batch ./internal/backend/yarn
 
 DOCS_DIR := docs
 docs: $(TOOLS)/venv.done
@@ -127,6 +133,13 @@ $(TOOLS)/oldest.done: requirements-oldest.txt
 $(TOOLS)/operator.done: requirements.txt
 	$(PYTHON) -m venv $(TOOLS)/operator
 	$(TOOLS)/operator/bin/python -m pip install --quiet --disable-pip-version-check dask-kubernetes==2026.3.0 distributed==2026.8.0
+	touch $@
+
+# The peer of the benchmark on YARN, with the last Dask that it can import. Containers run it, so it has its own Python.
+$(TOOLS)/dask-yarn.done: $(TOOLS)/venv.done
+	$(VENV)/python scripts/conda_install.py $(TOOLS)/dask-yarn "$(CURDIR)/$(TOOLS)/dask-yarn" python=3.11 pip
+	$(TOOLS)/dask-yarn/bin/python -m pip install --quiet --disable-pip-version-check --root-user-action=ignore \
+		dask-yarn==0.9 skein==0.8.2 distributed==2023.9.2 protobuf==3.20.3
 	touch $@
 
 # A peer of the benchmark of programs, with the same libraries as the other columns.

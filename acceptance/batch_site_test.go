@@ -166,14 +166,7 @@ func TestSlurmAHeadWhoseJobQueuesKeepsItsPlace(t *testing.T) {
 // This has a provider's and a cluster's defaults, which other tests change.
 func TestBatchTheExampleRuns(t *testing.T) {
 	l, b := batchLab(t, "pbs", "slurm")
-	terraform := l.cli()
-	check(os.WriteFile(filepath.Join(terraform.dir, "main.tf"), must(os.ReadFile("../examples/"+backendName+"/main.tf")), 0o600))
-	terraform.env = []string{"TF_VAR_login_node=login1", "TF_VAR_python=" + python}
-	terraform.apply()
-	l.expectDaskctl(0, "499500", "run", terraform.exits(0, "output -raw cluster_id"), "--", python, "-c",
-		"import distributed; print(distributed.Client().submit(sum, range(1000)).result())")
-	terraform.exits(0, "plan -detailed-exitcode")
-	terraform.destroy()
+	l.runExample("TF_VAR_login_node=login1", "TF_VAR_python="+python)
 	equal(t, "what is left in the default state_dir", b.asUser("ls -A .local/state/dask-"+backendName), "")
 }
 

@@ -70,3 +70,15 @@ func (c *cli) destroy() {
 	c.exits(0, "destroy -auto-approve")
 	equal(c.lab.t, "what destroy left", c.lab.backend.Leftovers(), nil)
 }
+
+// runExample applies the backend's own, computes on it and destroys it.
+func (l *lab) runExample(env ...string) {
+	terraform := l.cli()
+	check(os.WriteFile(filepath.Join(terraform.dir, "main.tf"), must(os.ReadFile("../examples/"+backendName+"/main.tf")), 0o600))
+	terraform.env = env
+	terraform.apply()
+	l.expectDaskctl(0, "499500", "run", terraform.exits(0, "output -raw cluster_id"), "--", python, "-c",
+		"import distributed; print(distributed.Client().submit(sum, range(1000)).result())")
+	terraform.exits(0, "plan -detailed-exitcode")
+	terraform.destroy()
+}

@@ -28,8 +28,10 @@ const hadoopUser = "alice"
 type yarnBackend struct {
 	t                  testing.TB
 	stagingDir, shared string
-	yarn               *hadoop.YARN
-	hdfs               *hadoop.HDFS
+	// settings are more of the provider's.
+	settings string
+	yarn     *hadoop.YARN
+	hdfs     *hadoop.HDFS
 }
 
 func newYARNBackend(t testing.TB) testBackend {
@@ -53,10 +55,9 @@ func (b *yarnBackend) URL() string {
 }
 
 func (b *yarnBackend) SharedDir() string { return b.shared }
-func (b *yarnBackend) Preamble() string  { return b.preamble("") }
 
-func (b *yarnBackend) preamble(settings string) string {
-	return fmt.Sprintf("provider \"dask\" {\nyarn = {\nstaging_dir = %q\n%s\n}\n}\n", b.stagingDir, settings) + defaults(nil)
+func (b *yarnBackend) Preamble() string {
+	return fmt.Sprintf("provider \"dask\" {\nyarn = {\nstaging_dir = %q\n%s\n}\n}\n", b.stagingDir, b.settings) + defaults(nil)
 }
 
 // applications are the cluster's, with its trials, the newest first.
@@ -79,6 +80,8 @@ func (b *yarnBackend) processes() processList {
 }
 
 func (b *yarnBackend) CrashHead(string) { b.processes().signal(b.t, syscall.SIGKILL, isHead) }
+
+func (b *yarnBackend) freezeHead() { b.processes().signal(b.t, syscall.SIGSTOP, isHead) }
 
 // KillHead takes the replicas too, as the end of an application does.
 func (b *yarnBackend) KillHead(string) {

@@ -6,11 +6,11 @@ import (
 	"testing"
 )
 
-func storedOnBatch(t *testing.T) (*Cluster, *Pool) {
+func storedOn(t *testing.T, backend string) (*Cluster, *Pool) {
 	t.Helper()
 	cluster, pool := &Cluster{}, &Pool{}
 	for name, into := range map[string]Spec{"cluster": cluster, "pool": pool} {
-		data, err := os.ReadFile("testdata/format1/batch-" + name + ".json")
+		data, err := os.ReadFile("testdata/format1/" + backend + "-" + name + ".json")
 		if err = errors.Join(err, Decode(data, into)); err != nil {
 			t.Fatal(err)
 		}
@@ -35,7 +35,7 @@ func TestOnlyWhatChangesAJobChangesARevision(t *testing.T) {
 		"the head's interface":  {change: func(c *Cluster, _ *Pool) { c.Batch.Interface = "" }, restarts: true},
 		"the shared prologue":   {change: func(c *Cluster, _ *Pool) { c.Batch.Prologue = nil }, restarts: true, rolls: true},
 	} {
-		cluster, pool := storedOnBatch(t)
+		cluster, pool := storedOn(t, "batch")
 		tc.change(cluster, pool)
 		if (cluster.Revision() != clusterRevision) != tc.restarts || (pool.Revision(cluster) != poolRevision) != tc.rolls {
 			t.Errorf("%s gives the revisions %s and %s", name, cluster.Revision(), pool.Revision(cluster))
@@ -56,7 +56,7 @@ func TestBatchFaultsNameTheAttributeAndTheMend(t *testing.T) {
 		`"9100-9000" is not a range of ports`:            func(b *BatchPool) { b.PortRange = "9100-9000" },
 		`variables in it are not expanded`:               func(b *BatchPool) { b.ScratchDirectory = "$TMPDIR" },
 	} {
-		_, pool := storedOnBatch(t)
+		_, pool := storedOn(t, "batch")
 		change(pool.Batch)
 		_, err := Encode(pool)
 		wantError(t, err, want)

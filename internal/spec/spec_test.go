@@ -146,7 +146,7 @@ func TestOnlyRealChangesRollReplicas(t *testing.T) {
 func TestStoredSpecsOpenWhole(t *testing.T) {
 	for name, into := range map[string]Spec{
 		"cluster": &Cluster{}, "pool": &Pool{}, "autoscaler": &Autoscaler{},
-		"batch-cluster": &Cluster{}, "batch-pool": &Pool{},
+		"batch-cluster": &Cluster{}, "batch-pool": &Pool{}, "yarn-cluster": &Cluster{}, "yarn-pool": &Pool{},
 	} {
 		stored, err := os.ReadFile("testdata/format1/" + name + ".json")
 		if err = errors.Join(err, Decode(stored, into)); err != nil {

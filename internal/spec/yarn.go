@@ -106,7 +106,7 @@ var (
 	// YARN writes these names into a shell script.
 	shipmentPattern = regexp.MustCompile(`^[A-Za-z0-9_.][A-Za-z0-9_.+-]*$`)
 	// takenNames are those that YARN or daskd use in a container's folder.
-	takenNames = regexp.MustCompile(`^(\.+|tmp|sysfs|daskd.*|container_tokens|launch_container\.sh|default_container_executor.*)$`)
+	takenNames = regexp.MustCompile(`^(\.+|environment|tmp|sysfs|daskd.*|container_tokens|launch_container\.sh|default_container_executor.*)$`)
 )
 
 func checkNodeLabel(label string) error {
@@ -132,7 +132,7 @@ func (c *Cluster) validateYARN(f *faults) {
 			f.check(s.Attribute, fmt.Errorf("two files are named %q; rename one", s.Name))
 		case !shipmentPattern.MatchString(s.Name):
 			f.check(s.Attribute, fmt.Errorf("%q cannot be a name in a container; use letters, digits, dots, hyphens and underscores", s.Name))
-		case takenNames.MatchString(s.Name) && s.Attribute != "yarn.keytab":
+		case takenNames.MatchString(s.Name) && (s.Attribute == "yarn.files" || s.Attribute == "yarn.archives"):
 			f.check(s.Attribute, fmt.Errorf("a container has its own %q; choose another name", s.Name))
 		}
 		names[s.Name] = true

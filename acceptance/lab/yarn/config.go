@@ -86,6 +86,7 @@ func hdfsSettings() properties {
 }
 
 func yarnSettings() properties {
+	const preemption = "yarn.resourcemanager.monitor.capacity.preemption."
 	return properties{
 		"yarn.application.classpath":                     confDir + "," + jarsMount + "/*",
 		"yarn.am.liveness-monitor.expiry-interval-ms":    "10000",
@@ -93,12 +94,20 @@ func yarnSettings() properties {
 		"yarn.node-labels.enabled":                       "true",
 		"yarn.node-labels.fs-store.root-dir":             "file://" + sharedDir + "/labels",
 
+		"yarn.resourcemanager.scheduler.monitor.enable": "true",
+		preemption + "monitoring_interval":              "1000",
+		preemption + "max_wait_before_kill":             "3000",
+		preemption + "total_preemption_per_round":       "1",
+		preemption + "natural_termination_factor":       "1",
+
 		"yarn.scheduler.minimum-allocation-mb":     "256",
 		"yarn.scheduler.maximum-allocation-mb":     "16384",
 		"yarn.scheduler.maximum-allocation-vcores": "8",
 
 		"yarn.nodemanager.address":             "0.0.0.0:" + nodeManagerPort,
-		"yarn.nodemanager.resource.memory-mb":  "131072",
+		"yarn.nodemanager.resource.memory-mb":  "${lab.memory.${lab.host}}",
+		"lab.memory.node1":                     "131072",
+		"lab.memory.node2":                     "16384",
 		"yarn.nodemanager.resource.cpu-vcores": fmt.Sprint(sandbox.NodeCores),
 		"yarn.nodemanager.pmem-check-enabled":  "true",
 		"yarn.nodemanager.vmem-check-enabled":  "false",

@@ -7,7 +7,8 @@
 // has its own name and network; all share files and processes. Containers run as "yarn".
 //
 // The Hadoop users are alice, whom the command acts as, and bob. The queues are "default",
-// "small", which holds 8 GiB, and "closed". node2 has the exclusive label "big".
+// "small", which holds 8 GiB, "spare", which others preempt, and "closed". node2 has 16 GiB
+// and the exclusive label "big".
 //
 // The command has hadoop, hdfs and yarn on its PATH, and is given:
 //

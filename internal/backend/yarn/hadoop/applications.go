@@ -44,11 +44,11 @@ func (a Application) Alive() bool { return !a.Ended() && a.FinalStatus == "UNDEF
 
 // Applications returns the user's own that have any of some tags, the newest first.
 func (y *YARN) Applications(ctx context.Context, tags ...string) ([]Application, error) {
-	var got struct{ Apps struct{ App []Application } }
+	var got struct{ App []Application }
 	query := url.Values{"applicationTags": {strings.Join(tags, ",")}, "deSelects": {"resourceRequests"}}
-	err := y.decode(ctx, call{method: http.MethodGet, path: applicationsPath, query: query}, &got)
+	err := y.decode(ctx, call{method: http.MethodGet, path: applicationsPath, query: query}, "apps", &got)
 	// Anyone can give an application any tag.
-	own := slices.DeleteFunc(got.Apps.App, func(a Application) bool { return a.User != y.user })
+	own := slices.DeleteFunc(got.App, func(a Application) bool { return a.User != y.user })
 	slices.SortFunc(own, func(a, b Application) int { return cmp.Compare(b.Started, a.Started) })
 	return own, err
 }
@@ -62,11 +62,9 @@ type Container struct {
 
 // Masters returns the containers of an application's attempts, the oldest first.
 func (y *YARN) Masters(ctx context.Context, application string) ([]Container, error) {
-	var got struct {
-		AppAttempts struct{ AppAttempt []Container }
-	}
-	err := y.decode(ctx, call{method: http.MethodGet, path: applicationsPath + "/" + application + "/appattempts"}, &got)
-	return slices.DeleteFunc(got.AppAttempts.AppAttempt, func(c Container) bool { return c.ID == "" }), err
+	var got struct{ AppAttempt []Container }
+	err := y.decode(ctx, call{method: http.MethodGet, path: applicationsPath + "/" + application + "/appattempts"}, "appAttempts", &got)
+	return slices.DeleteFunc(got.AppAttempt, func(c Container) bool { return c.ID == "" }), err
 }
 
 // Resource is the size of a container.
@@ -81,7 +79,7 @@ func (y *YARN) NewApplication(ctx context.Context) (id string, largest Resource,
 		ID      string   `json:"application-id"`
 		Largest Resource `json:"maximum-resource-capability"`
 	}
-	err = y.decode(ctx, call{method: http.MethodPost, path: applicationsPath + "/new-application"}, &got)
+	err = y.decode(ctx, call{method: http.MethodPost, path: applicationsPath + "/new-application"}, "", &got)
 	return got.ID, got.Largest, err
 }
 
@@ -163,10 +161,10 @@ func (y *YARN) Kill(ctx context.Context, application string) error {
 
 // Conf returns the ResourceManager's own settings, which a site may keep to its administrators.
 func (y *YARN) Conf(ctx context.Context) (Conf, error) {
-	var got struct{ Properties []struct{ Key, Value string } }
-	err := y.decode(ctx, call{method: http.MethodGet, path: "/conf"}, &got)
+	var properties []struct{ Key, Value string }
+	err := y.decode(ctx, call{method: http.MethodGet, path: "/conf"}, "properties", &properties)
 	conf := Conf{}
-	for _, property := range got.Properties {
+	for _, property := range properties {
 		conf[property.Key] = property.Value
 	}
 	return conf, err

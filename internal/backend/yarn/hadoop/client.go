@@ -198,12 +198,17 @@ func (c *Client) exchange(request *http.Request) (*answer, error) {
 	return &answer{response.StatusCode, response.Header, body}, err
 }
 
-func (s *service) decode(ctx context.Context, c call, into any) error {
+// decode reads one field of an answer, or with no name all of it. An answer without that field must not pass for an empty one.
+func (s *service) decode(ctx context.Context, c call, field string, into any) error {
 	got, err := s.do(ctx, c)
-	if err == nil && json.Unmarshal(got.body, into) != nil {
-		err = fmt.Errorf("%s is no %s: its answer to %s is not JSON", s.addresses[s.active.Load()], s.role.name, c.path)
+	if err != nil {
+		return err
 	}
-	return err
+	fields := map[string]json.RawMessage{"": got.body}
+	if json.Unmarshal(got.body, &fields) != nil || json.Unmarshal(fields[field], into) != nil {
+		return fmt.Errorf("%s does not answer %s as a %s does", s.addresses[s.active.Load()], c.path, s.role.name)
+	}
+	return nil
 }
 
 // Secure reports whether the servers have asked for Kerberos.

@@ -44,25 +44,21 @@ func operation(method, op, path string, parameters ...string) call {
 }
 
 // Stat returns backend.ErrNotFound for a path that is not there, as do List and Read.
-func (h *HDFS) Stat(ctx context.Context, path string) (FileStatus, error) {
-	var got struct{ FileStatus FileStatus }
-	err := h.decode(ctx, operation(http.MethodGet, "GETFILESTATUS", path), &got)
-	return got.FileStatus, err
+func (h *HDFS) Stat(ctx context.Context, path string) (status FileStatus, err error) {
+	err = h.decode(ctx, operation(http.MethodGet, "GETFILESTATUS", path), "FileStatus", &status)
+	return status, err
 }
 
 // List returns a folder's entries, sorted by name.
 func (h *HDFS) List(ctx context.Context, path string) ([]FileStatus, error) {
-	var got struct {
-		FileStatuses struct{ FileStatus []FileStatus }
-	}
-	err := h.decode(ctx, operation(http.MethodGet, "LISTSTATUS", path), &got)
-	return got.FileStatuses.FileStatus, err
+	var got struct{ FileStatus []FileStatus }
+	err := h.decode(ctx, operation(http.MethodGet, "LISTSTATUS", path), "FileStatuses", &got)
+	return got.FileStatus, err
 }
 
 func (h *HDFS) change(ctx context.Context, c call) (done bool, err error) {
-	var got struct{ Boolean bool }
-	err = h.decode(ctx, c, &got)
-	return got.Boolean, err
+	err = h.decode(ctx, c, "boolean", &done)
+	return done, err
 }
 
 // MakeDir makes a folder and its parents.
@@ -157,9 +153,9 @@ func (p progress) Write(data []byte) (int, error) {
 
 // DelegationToken returns a new one in its form for URLs. It needs Kerberos.
 func (h *HDFS) DelegationToken(ctx context.Context, renewer string) (string, error) {
-	var got struct{ Token struct{ URLString string } }
-	err := h.decode(ctx, operation(http.MethodGet, "GETDELEGATIONTOKEN", "/", "renewer", renewer), &got)
-	return got.Token.URLString, err
+	var got struct{ URLString string }
+	err := h.decode(ctx, operation(http.MethodGet, "GETDELEGATIONTOKEN", "/", "renewer", renewer), "Token", &got)
+	return got.URLString, err
 }
 
 // IgnoreAbsent drops the error for a path that is not there.

@@ -29,9 +29,10 @@ func (y *YARN) Log(ctx context.Context, c Container, last int64) (text []byte, l
 	got, err := node.do(ctx, call{
 		method: http.MethodGet, path: "/ws/v1/node/containers/" + c.ID + "/logs/" + LogFile, query: url.Values{"size": {fmt.Sprint(-last)}},
 	})
-	if err != nil {
+	if got == nil || err != nil && got.status != http.StatusNotFound {
 		return nil, 0, err
 	}
+	// A node has no log of a container that has yet to run, or whose logs it has moved to HDFS.
 	header := logHeader.FindSubmatch(got.body)
 	if header == nil {
 		return nil, 0, fmt.Errorf("the log of %s is %w on %s; try yarn logs -containerId %[1]s", c.ID, backend.ErrNotFound, c.Node)

@@ -68,6 +68,9 @@ func Register(ctx context.Context) (_ context.Context, m *Master, err error) {
 	}); err != nil {
 		return nil, nil, fmt.Errorf("registering with the ResourceManager: %w", err)
 	}
+	if registration.Queue == "" {
+		return nil, nil, errors.New("the ResourceManager's one answer to this attempt's registration was lost")
+	}
 	ctx, end := context.WithCancelCause(ctx)
 	m.launcher = newLauncher(ctx, m, client.YARN(managers), newBook(registration, placements))
 	go func() { end(m.launcher.heartbeat(ctx)) }()
