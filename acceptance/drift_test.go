@@ -71,7 +71,10 @@ data "dask_credentials" "by_id" { cluster_id = %[1]q }`, l.id(), clusterName)})
 			has("data.dask_workers.by_id", "workers.#", "0", "problems.0.code", "head_dead"),
 		l.step(unreferenced...).plans("dask_cluster.main", "Update").plans("dask_worker_pool.cpu", "NoOp").
 			has("data.dask_cluster.main", "workers", "2", "problems.#", "0").
-			then(func() { equal(t, "the replicas", l.backend.Replicas(clusterName), before) }),
+			then(func() {
+				// YARN ends the containers of an application that has ended.
+				equal(t, "the replicas are the same", slices.Equal(l.backend.Replicas(clusterName), before), backendName != spec.YARN)
+			}),
 		destroy.then(func() { equal(t, "what destroy left", l.backend.Leftovers(), nil) }),
 	)
 }

@@ -39,7 +39,7 @@ func TestYARNAQueueWithRoomForThreeOfFiveSaysSo(t *testing.T) {
 	)
 }
 
-// The lab's ResourceManager ends a master that is silent for 10 s.
+// The lab's ResourceManager ends a master that is silent for 15 s.
 func TestYARNAClusterOutlivesItsMastersExpiryAndItsEndIsDrift(t *testing.T) {
 	l, b := yarnLab(t)
 	config := []string{cluster(""), pool("cpu", "replicas = 1")}
@@ -47,7 +47,7 @@ func TestYARNAClusterOutlivesItsMastersExpiryAndItsEndIsDrift(t *testing.T) {
 		l.step(config...).then(func() {
 			c := l.client()
 			c.scatterEverywhere()
-			time.Sleep(50 * time.Second)
+			time.Sleep(75 * time.Second)
 			c.expectScatteredData()
 			equal(t, "attempts", len(must(b.yarn.Masters(t.Context(), b.applications()[0].ID))), 1)
 

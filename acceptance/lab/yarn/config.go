@@ -53,6 +53,8 @@ func (s site) writeConfig() error {
 		core = core.with(secureCoreSettings(), properties{"fs.defaultFS": "hdfs://" + nameService})
 		hdfs = hdfs.with(secureHDFSSettings(), s.standbyHDFSSettings())
 		yarn = yarn.with(secureYARNSettings(), s.standbyYARNSettings())
+		// A master's first files take long to arrive through Kerberos and TLS in a cold JVM.
+		yarn["yarn.am.liveness-monitor.expiry-interval-ms"] = "60000"
 	} else {
 		core["fs.defaultFS"] = "hdfs://" + s.active() + ":" + nameNodePort
 		hdfs["dfs.namenode.http-address"] = s.active() + ":" + nameNode.httpPort
@@ -89,7 +91,7 @@ func yarnSettings() properties {
 	const preemption = "yarn.resourcemanager.monitor.capacity.preemption."
 	return properties{
 		"yarn.application.classpath":                     confDir + "," + jarsMount + "/*",
-		"yarn.am.liveness-monitor.expiry-interval-ms":    "10000",
+		"yarn.am.liveness-monitor.expiry-interval-ms":    "15000",
 		"yarn.resourcemanager.connect.retry-interval.ms": "500",
 		"yarn.node-labels.enabled":                       "true",
 		"yarn.node-labels.fs-store.root-dir":             "file://" + sharedDir + "/labels",

@@ -43,7 +43,7 @@ func (s *site) prepareSubmission(ctx context.Context, cluster *spec.Cluster, run
 	}
 	isKeytab := func(f hadoop.File) bool { return f.Name == spec.KeytabName }
 	brief = staging.Brief{Access: s.access, Settings: settings, Files: slices.DeleteFunc(slices.Clone(sub.Files), isKeytab)}
-	brief.Access.Path = s.dir(cluster.Name).Path
+	brief.Access.Path, brief.Access.Authority = s.dir(cluster.Name).Path, slices.Concat(s.hdfs.Authorities(), s.access.Authority)
 	if !s.hdfs.Secure() {
 		return sub, brief, nil
 	}

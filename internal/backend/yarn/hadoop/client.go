@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -40,6 +42,7 @@ type Client struct {
 	// Kerberos is used with each server that asks for it.
 	Kerberos *Kerberos
 	http     http.Client
+	roots    sync.Map
 }
 
 // NewClient trusts the certificates in authority beside the system's.
@@ -51,14 +54,29 @@ func NewClient(user string, authority []byte) (*Client, error) {
 	if len(authority) > 0 && !roots.AppendCertsFromPEM(authority) {
 		return nil, errors.New("it holds no certificate in PEM")
 	}
-	return &Client{user: user, Kerberos: &Kerberos{}, http: http.Client{
+	c := &Client{user: user, Kerberos: &Kerberos{}}
+	noteRoot := func(session tls.ConnectionState) error {
+		chain := session.VerifiedChains[0]
+		c.roots.Store(string(chain[len(chain)-1].Raw), nil)
+		return nil
+	}
+	c.http = http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
 			DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
-			TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+			TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12, VerifyConnection: noteRoot},
 			MaxIdleConnsPerHost: 16, IdleConnTimeout: 5 * time.Second,
 		},
-	}}, nil
+	}
+	return c, nil
+}
+
+// Authorities are those that have vouched for a server so far, in PEM. A node may have them only in Java's own store.
+func (c *Client) Authorities() (text []byte) {
+	for root := range c.roots.Range {
+		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte(root.(string))})...)
+	}
+	return text
 }
 
 // service is the servers of one role, of which one is active.

@@ -98,7 +98,12 @@ func (m *Master) register(ctx context.Context) (rpc.Registration, error) {
 func persist(ctx context.Context, call func() error) error {
 	for began := time.Now(); ; {
 		err := call()
-		if err == nil || errors.Is(err, rpc.ErrAttemptGone) || time.Since(began) > managerPatience || !wait.For(ctx, time.Second) {
+		if err == nil || errors.Is(err, rpc.ErrAttemptGone) || time.Since(began) > managerPatience {
+			return err
+		}
+		// YARN may end the attempt first, and would say only that it timed out.
+		fmt.Fprintln(os.Stderr, "The ResourceManager does not answer:", err)
+		if !wait.For(ctx, time.Second) {
 			return err
 		}
 	}
