@@ -57,7 +57,7 @@ TESTS_pbs := PBS|SevenByFour|Prologues|CanNeverRun
 # These are left to `make matrix`, to keep CI under 30 minutes on 2 cores.
 SLOW := DeletedObjectsHeal|QuotaIsAWait|AnAppInAnother|AnIdleHeadMakes|RolesLetPeople|GPUsAreAskedFor|AWorkingHeadIsKept|SecretIsOverQuota|PreemptionDrains
 SLOW := $(SLOW)|AHeadInAJob|SeveralLoginNodes|JobsThatWaitShow|MakesWayOnly|WhoseJobQueues
-SLOW := $(SLOW)|YARNPreemption|YARNAClusterThatWorks|YARNRefuses
+SLOW := $(SLOW)|YARNPreemption|YARNAClusterThatWorks
 LABS := kubernetes slurm yarn sge pbs
 
 # Two labs run at a time, since each waits for its system's timers.

@@ -101,10 +101,11 @@ func TestDaskctlStatusLogsAndScale(t *testing.T) {
 		l.expectDaskctl(1, "is not an id", "status", clusterName)
 
 		l.expectDaskctl(0, "head: started", "logs", l.id())
+		replica := l.backend.Replicas(clusterName)[0]
 		l.backend.KillHead(clusterName)
 		awaitStatus(`"running":false`)
 		l.expectDaskctl(0, "is not running.*head_dead", "status", l.id())
-		l.expectDaskctl(0, "Registered to", "logs", l.id(), "--replica", l.backend.Replicas(clusterName)[0])
+		l.expectDaskctl(0, "Registered to", "logs", l.id(), "--replica", replica)
 		l.expectDaskctl(1, "head_dead.*Run terraform apply", "run", l.id(), "--", "true")
 	}))
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"github.com/hashicorp/terraform-plugin-testing/plancheck"
+
+	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
 func TestSpecsChangedOutsideTerraformPlanARepair(t *testing.T) {

@@ -60,10 +60,13 @@ func (b *yarnBackend) Preamble() string {
 	return fmt.Sprintf("provider \"dask\" {\nyarn = {\nstaging_dir = %q\n%s\n}\n}\n", b.stagingDir, b.settings) + defaults(nil)
 }
 
+func (b *yarnBackend) tag() string {
+	return "dask-" + clusterName + "-" + spec.Digest(path.Join(b.stagingDir, clusterName))
+}
+
 // applications are the cluster's, with its trials, the newest first.
 func (b *yarnBackend) applications() []hadoop.Application {
-	tag := "dask-" + clusterName + "-" + spec.Digest(path.Join(b.stagingDir, clusterName))
-	return must(b.yarn.Applications(context.Background(), tag, tag+"-trial"))
+	return must(b.yarn.Applications(context.Background(), b.tag(), b.tag()+"-trial"))
 }
 
 func (b *yarnBackend) processes() processList {

@@ -111,6 +111,24 @@ func TestYARNAClusterThatWorksIsKeptWhenItsNewEnvironmentDoesNot(t *testing.T) {
 	)
 }
 
+func TestYARNAFileMayChangeAfterThePlanOrBeUnreadableAtTheDestroy(t *testing.T) {
+	l, b := yarnLab(t)
+	file := filepath.Join(b.shared, "table")
+	check(os.WriteFile(file, []byte("old"), 0o644))
+	settings := fmt.Sprintf("yarn = { files = { table = %q } }\n", file)
+	terraform := l.cli(cluster(settings))
+	terraform.apply()
+	terraform.write(cluster(settings + `certificate_lifetime = "2h"`))
+	terraform.exits(0, "plan -out=saved")
+	check(os.WriteFile(file, []byte("new"), 0o644))
+	terraform.exits(0, "apply saved")
+	terraform.exits(0, "plan -detailed-exitcode")
+
+	check(errors.Join(os.Remove(file), os.Mkdir(file, 0o755)))
+	matches(t, "the plan", terraform.exits(0, "plan"), "A file cannot be read.*it is not a file")
+	terraform.destroy()
+}
+
 func TestYARNTheExampleRuns(t *testing.T) {
 	l, b := yarnLab(t)
 	l.runExample("TF_VAR_environment=" + b.packEnvironment("env.tar.gz", "", "--system-site-packages"))

@@ -3,9 +3,16 @@
 package acceptance
 
 import (
+	"fmt"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/hadoop"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
@@ -23,18 +30,43 @@ func TestYARNRefusesWhatNoContainerCanBe(t *testing.T) {
 	)
 }
 
+func TestYARNAnApplicationThatIsTakenForAnotherUsersIsEnded(t *testing.T) {
+	l, b := yarnLab(t)
+	if os.Getenv("LAB_KEYTAB") != "" {
+		t.Skip("under Kerberos, the ticket names the user")
+	}
+	manager := must(url.Parse(os.Getenv("LAB_RESOURCE_MANAGER")))
+	nameless := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(manager)
+		r.Out.URL.RawQuery = strings.ReplaceAll(r.Out.URL.RawQuery, "user.name", "dropped")
+	}})
+	defer nameless.Close()
+	b.settings = fmt.Sprintf("resource_manager = %q", nameless.URL)
+	terraform := l.cli(cluster(""))
+	matches(t, "the apply", terraform.exits(1, "apply -auto-approve"), `for one of "dr.who", not of "alice".*hadoop.http.filter.initializers`)
+	terraform.destroy()
+	theirs := must(hadoop.NewClient("dr.who", nil)).YARN([]string{manager.String()})
+	l.eventually("its application is killed", func() bool { return must(theirs.Applications(t.Context(), b.tag()))[0].State == "KILLED" })
+}
+
 // The queue holds 8 GiB, of which the head takes 2.
 func TestYARNAQueueWithRoomForThreeOfFiveSaysSo(t *testing.T) {
 	l, _ := yarnLab(t)
 	small := cluster(`yarn = { queue = "small" }`)
+	two, large := pool("cpu", "replicas = 2\nmemory = \"2GiB\""), pool("large", "replicas = 1\nmemory = \"4GiB\"\nwait_for_ready = false")
 	l.run(
 		l.step(small, pool("cpu", "replicas = 5\nmemory = \"2GiB\"\nwait_for_ready = false")).then(func() {
 			l.await("three are ready and two pending", func(s *spec.Status) bool { return s.Pool("cpu").Ready == 3 && s.Pool("cpu").Pending == 2 })
 			matches(t, "the problem", l.awaitProblem(spec.ReplicasPending), `queue \S*small has room for 0 B more for this user, and each replica needs 2 GiB and 1 core`)
 		}),
-		l.step(small, pool("cpu", "replicas = 2\nmemory = \"2GiB\"")).then(func() {
+		l.step(small, two).then(func() {
 			l.awaitSize("cpu", 2)
 			equal(t, "problems", len(l.status().Problems), 0)
+		}),
+		// A pool that waits for room holds up none that fits.
+		l.step(small, two, large).then(func() { l.awaitProblem(spec.ReplicasPending) }),
+		l.step(small, two, large, pool("tiny", "replicas = 1\nmemory = \"1GiB\"")).then(func() {
+			equal(t, "the small pool's replicas", l.status().Pool("tiny").Ready, 1)
 		}),
 	)
 }

@@ -36,6 +36,10 @@ func TestKerberosWithAKeytabAClusterOutlivesFailoversAndItsToken(t *testing.T) {
 	c.scatterEverywhere()
 	c.expect(`c.submit(os.path.exists, "daskd.keytab").result()`, "false")
 
+	terraform.write(cluster(`yarn = { keytab = "/etc/hosts" }`), pool("cpu", "replicas = 1"))
+	matches(t, "an apply with a wrong keytab", terraform.exits(1, "apply -auto-approve"), "nothing was changed.*is not a keytab")
+	terraform.write(head, pool("cpu", "replicas = 1"))
+
 	b.run("lab-failover", "yarn")
 	b.run("lab-failover", "hdfs")
 	terraform.exits(0, "plan -detailed-exitcode")

@@ -175,9 +175,8 @@ func (r *cluster) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	r.planFiles(ctx, req.Config, &plan, state, resp)
 
 	if plan.Name.Equal(state.Name) {
-		unknown := unknownIn(req.Config, &resp.Diagnostics)("python", "engine", "env", "config", "scheduler_port", "ca_version", "runtime_version", "image", "kubernetes", "batch", "yarn") ||
-			plan.FilesDigest.IsUnknown() && r.backend.Site != nil
-		changed := unknown || plan.spec().Revision() != state.spec().Revision()
+		unknown := unknownIn(req.Config, &resp.Diagnostics)("python", "engine", "env", "config", "scheduler_port", "ca_version", "runtime_version", "image", "kubernetes", "batch", "yarn")
+		changed := unknown || plan.FilesDigest.IsUnknown() && r.backend.Site != nil || plan.spec().Revision() != state.spec().Revision()
 		dead := !slices.Contains([]string{healthy, unfinished, string(spec.SpecMissing), string(spec.ObjectChanged)}, state.Health.ValueString())
 		if (changed || state.Health.ValueString() == unfinished) && !dead || state.Health.ValueString() == string(spec.HeadOutdated) {
 			resp.Diagnostics.AddWarning(fmt.Sprintf("Dask cluster %s will restart", plan.Name),

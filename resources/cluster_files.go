@@ -2,7 +2,6 @@ package resources
 
 import (
 	"context"
-	"errors"
 
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -13,7 +12,6 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/manage"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
-	"github.com/daskform/terraform-provider-dask/internal/tf"
 )
 
 func filesDigestAttribute() schema.Attribute {
@@ -24,6 +22,8 @@ func filesDigestAttribute() schema.Attribute {
 
 // planFiles leaves any new digest to the apply, which may be what writes the files.
 func (r *cluster) planFiles(ctx context.Context, config tfsdk.Config, plan, state *clusterModel, resp *resource.ModifyPlanResponse) {
+	// Terraform plans an update again as it applies, when a file may have changed, and the two plans must agree.
+	updating := plan.FilesDigest.IsUnknown()
 	shipper, ships := r.backend.Site.(backend.Shipper)
 	switch wanted := plan.spec(); {
 	case unknownIn(config, &resp.Diagnostics)("yarn"):
@@ -32,16 +32,17 @@ func (r *cluster) planFiles(ctx context.Context, config tfsdk.Config, plan, stat
 		plan.FilesDigest = types.StringNull()
 	case ships:
 		digest, err := shipper.FilesDigest(ctx, wanted)
-		if errors.Is(err, backend.ErrNotFound) {
-			resp.Diagnostics.AddAttributeWarning(path.Root("yarn"), "A file is missing", err.Error()+". Apply fails unless it is there by then.")
-		} else {
-			tf.Failed(&resp.Diagnostics, "Cannot read the cluster's files", err)
+		if err != nil {
+			// An error would block a destroy too.
+			resp.Diagnostics.AddAttributeWarning(path.Root("yarn"), "A file cannot be read", err.Error()+". Apply fails unless it can be by then.")
 		}
 		if plan.FilesDigest = types.StringValue(digest); !plan.FilesDigest.Equal(state.FilesDigest) {
 			plan.FilesDigest = types.StringUnknown()
 		}
 	}
-	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("files_digest"), plan.FilesDigest)...)
+	if !updating || plan.FilesDigest.IsNull() {
+		resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("files_digest"), plan.FilesDigest)...)
+	}
 }
 
 // withFiles settles the digest ahead of a create or an update.

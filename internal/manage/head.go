@@ -7,10 +7,14 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
+
+// queuePatience is how long a restart waits for replicas that must be placed anew, as they all must in a new application on YARN.
+const queuePatience = 15 * time.Second
 
 func admitAlways(*backend.Specs) error { return nil }
 
@@ -172,10 +176,12 @@ func (c Cluster) awaitIdle(ctx context.Context) error {
 // awaitRejoin waits for the replicas that a restart set going. A pool that now
 // fails gives only a warning, since the same apply may be about to change it.
 func (c Cluster) awaitRejoin(ctx context.Context, specs *backend.Specs) (Outcome, error) {
+	began := time.Now()
 	status, err := c.Watch(ctx, func(status *spec.Status) bool {
 		return !slices.ContainsFunc(status.Pools, func(pool spec.PoolStatus) bool {
 			stored, problems := specs.Pools[pool.Name].Spec, spec.OfPool(status.Problems, pool.Name)
-			queued := pool.Starting == 0 && slices.ContainsFunc(problems, func(p spec.Problem) bool { return p.Code == spec.ReplicasPending })
+			queued := pool.Starting == 0 && time.Since(began) > queuePatience &&
+				slices.ContainsFunc(problems, func(p spec.Problem) bool { return p.Code == spec.ReplicasPending })
 			return stored != nil && stored.WaitForReady && !stored.Deleting &&
 				spec.FirstFailure(problems) == nil && !queued && (pool.Ready < pool.Desired || pool.Outdated > 0)
 		})

@@ -63,7 +63,7 @@ var errNoFile = errors.New("it is not a file; pack a folder into an archive")
 func withFile(path string, use func(*io.SectionReader) error) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, os.ErrNotExist) {
-		return fmt.Errorf("it is %w on this machine", backend.ErrNotFound)
+		return errors.New("it is not found on this machine")
 	} else if err == nil && !info.Mode().IsRegular() {
 		return errNoFile
 	}

@@ -42,8 +42,10 @@ func (s *site) StartHead(ctx context.Context, cluster *spec.Cluster, runtime bac
 		if err != nil || announced.Term == appointment.Term {
 			return true, err
 		}
-		app, err := s.application(ctx, s.tag(cluster.Name))
-		return app.State != "RUNNING", err
+		app, appErr := s.application(ctx, s.tag(cluster.Name))
+		// Another apply may have asked for a later term, which is as good.
+		latest, err := staging.Appointed.Read(ctx, dir)
+		return app.State != "RUNNING" || announced.Term == latest.Term, errors.Join(appErr, err)
 	})
 }
 

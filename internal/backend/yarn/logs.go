@@ -95,6 +95,9 @@ func (s *site) readLog(ctx context.Context, c hadoop.Container, from int64) (tex
 	if from > 0 {
 		text, length, err = s.yarn.Log(ctx, c, newLogBytes)
 	}
+	if err == nil && length < from {
+		from = 0 // the log has been trimmed
+	}
 	if from == 0 || err == nil && length-from > int64(len(text)) {
 		text, length, err = s.yarn.Log(ctx, c, maxLogBytes)
 	}

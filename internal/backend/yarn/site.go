@@ -118,13 +118,16 @@ func (s *site) death(ctx context.Context, app hadoop.Application) spec.Problem {
 	return problem
 }
 
-func (s *site) CheckPool(ctx context.Context, cluster string, pool *spec.Pool) error {
-	announced, err := staging.Announced.Read(ctx, s.dir(cluster))
-	if refusal := announced.Limit.Refusal(staging.Size(pool.Cores, pool.Memory), "each replica", ""); refusal != nil {
+func (s *site) CheckPool(ctx context.Context, _ string, pool *spec.Pool) error {
+	_, largest, err := s.yarn.NewApplication(ctx)
+	if err != nil {
+		return err
+	}
+	if refusal := staging.Limit(largest).Refusal(staging.Size(pool.Cores, pool.Memory), "each replica", ""); refusal != nil {
 		refusal.Pool = pool.Name
 		return refusal.Rated(spec.Failure)
 	}
-	return err
+	return nil
 }
 
 // Sweep has nothing to do: a head stops the replicas of a pool that is gone, and YARN those of a head that is.

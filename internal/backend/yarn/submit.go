@@ -19,7 +19,8 @@ import (
 const (
 	// A master that ends is started again, unless that makes this many ends within the window. A site may allow fewer.
 	masterAttempts = 5
-	failureWindow  = 30 * time.Second
+	// It is long enough for attempts that each unpack a large archive before they fail.
+	failureWindow = 10 * time.Minute
 	// The last part of a token's life is drift, so that an apply replaces the application in time.
 	tokenMarginShare = 7
 )

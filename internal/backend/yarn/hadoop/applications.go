@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -44,6 +46,20 @@ func (a Application) Alive() bool { return !a.Ended() && a.FinalStatus == "UNDEF
 
 // Applications returns the user's own that have any of some tags, the newest first.
 func (y *YARN) Applications(ctx context.Context, tags ...string) ([]Application, error) {
+	if found, err := y.list(ctx, tags); len(found) > 0 || err != nil {
+		return found, err
+	}
+	// A ResourceManager that starts lists none until it has recovered them.
+	var info struct{ HAState string }
+	if err := y.decode(ctx, call{method: http.MethodGet, path: "/ws/v1/cluster/info"}, "clusterInfo", &info); err != nil {
+		return nil, err
+	} else if info.HAState != "ACTIVE" {
+		return nil, fmt.Errorf("the ResourceManager is not yet active, but %s", info.HAState)
+	}
+	return y.list(ctx, tags)
+}
+
+func (y *YARN) list(ctx context.Context, tags []string) ([]Application, error) {
 	var got struct{ App []Application }
 	query := url.Values{"applicationTags": {strings.Join(tags, ",")}, "deSelects": {"resourceRequests"}}
 	err := y.decode(ctx, call{method: http.MethodGet, path: applicationsPath, query: query}, "apps", &got)
@@ -150,7 +166,20 @@ func (y *YARN) Submit(ctx context.Context, s Submission) error {
 	if err == nil {
 		_, err = y.do(ctx, call{method: http.MethodPost, path: applicationsPath, body: body})
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return y.checkOwner(ctx, s.ID)
+}
+
+// checkOwner ends an application that YARN has given to another user, since nothing would find it again.
+func (y *YARN) checkOwner(ctx context.Context, application string) error {
+	var app Application
+	if err := y.decode(ctx, call{method: http.MethodGet, path: applicationsPath + "/" + application}, "app", &app); err != nil || app.User == y.user {
+		return err
+	}
+	return errors.Join(fmt.Errorf("the ResourceManager took %s for one of %q, not of %q; its web server must tell users apart, "+
+		"as it does with Hadoop's AuthenticationFilterInitializer in hadoop.http.filter.initializers", application, app.User, y.user), y.Kill(ctx, application))
 }
 
 // Kill asks for an application's end, and does not wait for it.

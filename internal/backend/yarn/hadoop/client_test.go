@@ -15,7 +15,10 @@ func TestAServerThatIsNotHadoopIsAnOutageAndNoDeletion(t *testing.T) {
 	for name, handler := range map[string]http.HandlerFunc{
 		"a plain 404":  http.NotFound,
 		"a login page": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>Sign in</html>")) },
-		"other JSON":   func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`{"status": "ok"}`)) },
+		"one that is starting": func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = w.Write([]byte(`{"apps": {}, "clusterInfo": {"haState": "INITIALIZING"}}`))
+		},
+		"other JSON": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`{"status": "ok"}`)) },
 	} {
 		server := httptest.NewServer(handler)
 		defer server.Close()

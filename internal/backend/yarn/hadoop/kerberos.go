@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -62,8 +63,8 @@ func (k *Kerberos) open() error {
 		return nil
 	}
 	path := cmp.Or(os.Getenv("KRB5_CONFIG"), "/etc/krb5.conf")
-	settings, err := config.Load(path)
-	if _, minor := errors.AsType[config.UnsupportedDirective](err); err != nil && !minor {
+	settings, err := readSettings(path)
+	if err != nil {
 		return fmt.Errorf("reading Kerberos's settings in %s: %w", path, err)
 	}
 	var session *client.Client
@@ -76,6 +77,21 @@ func (k *Kerberos) open() error {
 		k.session = session
 	}
 	return err
+}
+
+// The library does not read this setting, and refuses the value "fallback" that Red Hat ships.
+var canonicalize = regexp.MustCompile(`(?im)^\s*dns_canonicalize_hostname\s*=.*`)
+
+func readSettings(path string) (*config.Config, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := config.NewFromString(canonicalize.ReplaceAllString(string(text), ""))
+	if _, minor := errors.AsType[config.UnsupportedDirective](err); minor {
+		err = nil
+	}
+	return settings, err
 }
 
 func (k *Kerberos) fromKeytab(settings *config.Config) (*client.Client, error) {

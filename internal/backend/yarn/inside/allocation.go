@@ -33,7 +33,7 @@ func (b *book) nextRequest() request {
 func (b *book) failed(sent request, err error) (refused bool) {
 	refusal, remote := errors.AsType[*rpc.RemoteError](err)
 	if remote && strings.HasSuffix(refusal.Class, "ResourceRequestException") && len(sent.asks) > 0 {
-		b.refuseLine(b.lines[sent.asks[0].Priority-1], "YARN refuses its container: "+hadoop.Tidy(refusal.Message))
+		b.refuseLine(b.lineOf(sent.asks[0].Priority), "YARN refuses its container: "+hadoop.Tidy(refusal.Message))
 		return true
 	}
 	b.doubtful = true
@@ -98,10 +98,10 @@ func (b *book) answered(sent request, a rpc.Allocation) news {
 
 // grant returns the replica that gets a container, or nil if none wants it.
 func (b *book) grant(c rpc.Container) *replica {
-	if c.Priority < 1 || int(c.Priority) > len(b.lines) {
+	l := b.lineOf(c.Priority)
+	if l == nil {
 		return nil
 	}
-	l := b.lines[c.Priority-1]
 	// An ask that crossed this grant has counted it once too often.
 	l.unsent = true
 	if c.Resource.GPUs < l.ask.Resource.GPUs {

@@ -25,7 +25,6 @@ const (
 // book matches replicas with containers. It does no I/O.
 type book struct {
 	queue string
-	limit staging.Limit
 
 	replicas    map[string]*replica
 	byContainer map[rpc.ContainerID]*replica
@@ -56,8 +55,7 @@ type line struct {
 // newBook adopts the containers that are kept from earlier attempts, and gives back any that has no replica.
 func newBook(registration rpc.Registration, placements []staging.Placement) *book {
 	b := &book{
-		queue: registration.Queue, limit: staging.Limit{MemoryMiB: registration.Largest.MemoryMiB, Cores: registration.Largest.Cores},
-		replicas: map[string]*replica{}, byContainer: map[rpc.ContainerID]*replica{},
+		queue: registration.Queue, replicas: map[string]*replica{}, byContainer: map[rpc.ContainerID]*replica{},
 	}
 	kept := map[string]rpc.Container{}
 	for _, c := range registration.Kept {
@@ -98,18 +96,31 @@ func (b *book) add(launch backend.Launch) {
 	r := &replica{Replica: folder.Listing(launch), launch: &launch}
 	b.replicas[r.Name] = r
 	size := staging.Size(launch.Pool.Cores, launch.Pool.Memory)
-	if refusal := b.limit.Refusal(size, "each replica", ""); refusal != nil {
-		r.refuse(*refusal)
-		return
-	}
 	resource, label := rpc.Resource{MemoryMiB: size.MemoryMiB, Cores: size.Cores, GPUs: int64(launch.Pool.GPUs)}, launch.Pool.OnYARN().NodeLabel
 	at := slices.IndexFunc(b.lines, func(l *line) bool { return l.ask.Resource == resource && l.ask.NodeLabel == label })
 	if at < 0 {
 		at = len(b.lines)
-		b.lines = append(b.lines, &line{ask: rpc.Ask{Priority: int32(at + 1), Resource: resource, NodeLabel: label}})
+		b.lines = append(b.lines, &line{ask: rpc.Ask{Priority: b.freePriority(resource), Resource: resource, NodeLabel: label}})
 	}
 	r.line = b.lines[at]
 	r.line.waiting, r.line.unsent = append(r.line.waiting, r), true
+}
+
+// freePriority puts small containers first, since YARN looks no further than the first ask that does not fit.
+func (b *book) freePriority(r rpc.Resource) int32 {
+	// From the top: 4 bits of GPUs, 17 of memory in steps of 16 MiB, and 10 that tell shapes apart.
+	priority := int32(min(r.GPUs, 1<<4-2)<<27 | min(r.MemoryMiB>>4, 1<<17-1)<<10)
+	for b.lineOf(priority) != nil {
+		priority++
+	}
+	return priority
+}
+
+func (b *book) lineOf(priority int32) *line {
+	if at := slices.IndexFunc(b.lines, func(l *line) bool { return l.ask.Priority == priority }); at >= 0 {
+		return b.lines[at]
+	}
+	return nil
 }
 
 // cancel ends the replicas that still wait, and returns the containers of the others.
@@ -130,11 +141,11 @@ func (b *book) cancel(names []string) (running []rpc.Container) {
 	return running
 }
 
-// abandon gives back the container of a replica that could not be started.
-func (b *book) abandon(r *replica, reason string) {
-	if b.byContainer[r.container.ID] != nil {
-		delete(b.byContainer, r.container.ID)
-		b.releases = append(b.releases, r.container.ID)
+// abandon gives back a container that its node would not start or stop. That needs no answer from the node.
+func (b *book) abandon(id rpc.ContainerID, reason string) {
+	if r := b.byContainer[id]; r != nil {
+		delete(b.byContainer, id)
+		b.releases = append(b.releases, id)
 		r.end(reason)
 	}
 }

@@ -12,12 +12,13 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
-func container(number int, priority int32) rpc.Container {
+// container is for the first shape that has some memory.
+func container(number int, memoryMiB int64) rpc.Container {
 	id, err := rpc.ParseContainerID(fmt.Sprintf("container_1700000000000_0001_01_%06d", number))
 	if err != nil {
 		panic(err)
 	}
-	return rpc.Container{ID: id, Node: "node:8041", Web: "node:8042", Priority: priority}
+	return rpc.Container{ID: id, Node: "node:8041", Web: "node:8042", Priority: new(book).freePriority(rpc.Resource{MemoryMiB: memoryMiB})}
 }
 
 // story plays heartbeats against a book.
@@ -27,7 +28,7 @@ type story struct {
 }
 
 func newStory(t *testing.T) story {
-	return story{t, newBook(rpc.Registration{Queue: "root.a", Largest: rpc.Resource{MemoryMiB: 4096, Cores: 4}}, nil)}
+	return story{t, newBook(rpc.Registration{Queue: "root.a"}, nil)}
 }
 
 func (s story) want(memory spec.Size, names ...string) {
@@ -79,7 +80,7 @@ func TestAGrantThatCrossesACancelIsGivenBack(t *testing.T) {
 	s.sends("ask 2 x 954 MiB", nil)
 	s.sends("", nil)
 	s.cancel([]string{"cpu-a"})
-	s.sends("ask 1 x 954 MiB", grants(container(2, 1), container(3, 1)))
+	s.sends("ask 1 x 954 MiB", grants(container(2, 954), container(3, 954)))
 	s.lists(spec.Ended, spec.Running)
 	s.sends("ask 0 x 954 MiB, release 3", nil)
 	s.sends("", nil)
@@ -100,19 +101,18 @@ func TestARefusedAskFailsOnlyItsOwnReplicas(t *testing.T) {
 	s := newStory(t)
 	s.want("1GiB", "a-1")
 	s.want("2GiB", "b-1")
-	s.want("5GiB", "c-1")
 	s.sends("ask 1 x 1024 MiB", &rpc.RemoteError{Class: "org.apache.hadoop.yarn.exceptions.InvalidLabelResourceRequestException", Message: "no such label"})
-	s.sends("ask 1 x 2048 MiB", grants(container(2, 2)))
-	s.lists(spec.Ended, spec.Running, spec.Ended)
+	s.sends("ask 1 x 2048 MiB", grants(container(2, 2048)))
+	s.lists(spec.Ended, spec.Running)
 }
 
 func TestANewAttemptAdoptsTheContainersThatItKnowsAndGivesBackTheRest(t *testing.T) {
 	s := newStory(t)
 	s.want("1GiB", "cpu-a", "cpu-b")
-	s.sends("ask 2 x 1024 MiB", grants(container(2, 1), container(3, 1)))
-	s.book = newBook(rpc.Registration{Kept: []rpc.Container{container(3, 1), container(4, 1)}}, s.placements())
+	s.sends("ask 2 x 1024 MiB", grants(container(2, 1024), container(3, 1024)))
+	s.book = newBook(rpc.Registration{Kept: []rpc.Container{container(3, 1024), container(4, 1024)}}, s.placements())
 	s.lists(spec.Running)
-	s.sends("release 4", rpc.Allocation{Ended: []rpc.Ended{{ID: container(3, 1).ID, ExitStatus: exitVirtualMemory}}})
+	s.sends("release 4", rpc.Allocation{Ended: []rpc.Ended{{ID: container(3, 1024).ID, ExitStatus: exitVirtualMemory}}})
 	if r := s.list()[0]; r.Name != "cpu-b" || r.Killed == nil || !strings.Contains(r.Killed.Error(), "vmem-check-enabled") {
 		t.Errorf("the adopted replica ended as %+v", r)
 	}

@@ -24,7 +24,7 @@ import (
 type Container struct {
 	// Host is the address by which YARN knows its node.
 	Host string
-	// Unfit is why no Python can run in it.
+	// Unfit is why no head or worker can run in it.
 	Unfit error
 
 	home        string

@@ -66,8 +66,6 @@ func (l *launcher) with(change func(*book), wake ...chan struct{}) {
 	}
 }
 
-func (l *launcher) limit() staging.Limit { return l.book.limit }
-
 func (l *launcher) Changed() <-chan struct{} { return l.changed }
 
 func (l *launcher) Exited(string, bool) { wait.Signal(l.hurry) }
@@ -96,9 +94,10 @@ func (l *launcher) Cancel(_ context.Context, names []string) error {
 	l.with(func(b *book) { running = b.cancel(names) }, l.hurry, l.changed)
 	for _, c := range running {
 		l.spawn(func(ctx context.Context) {
-			if l.master.protocol.Stop(ctx, c) != nil {
-				// This needs no answer from the node.
-				l.with(func(b *book) { b.releases = append(b.releases, c.ID) })
+			if err := l.master.protocol.Stop(ctx, c); err != nil {
+				l.with(func(b *book) {
+					b.abandon(c.ID, fmt.Sprintf("%s was given back, since it could not be stopped: %v", c.ID, err))
+				}, l.changed)
 			}
 			wait.Signal(l.hurry)
 		})
@@ -172,7 +171,7 @@ func (l *launcher) beat(ctx context.Context) (more bool, err error) {
 		r.launch = nil
 		l.spawn(func(ctx context.Context) {
 			if err := l.start(ctx, c, launch); err != nil {
-				l.with(func(b *book) { b.abandon(r, fmt.Sprintf("%s could not be started: %v", c.ID, err)) }, l.changed, l.hurry)
+				l.with(func(b *book) { b.abandon(c.ID, fmt.Sprintf("%s could not be started: %v", c.ID, err)) }, l.changed, l.hurry)
 			}
 		})
 		wait.Signal(l.moved)

@@ -17,8 +17,8 @@ import (
 
 const (
 	attemptToken = "YARN_AM_RM_TOKEN"
-	// managerPatience outlasts a failover of the ResourceManager.
-	managerPatience = 2 * time.Minute
+	// patience outlasts a failover of the ResourceManager or the NameNode.
+	patience = 2 * time.Minute
 )
 
 // Master is one attempt of a cluster's application master. It outlives the heads that it runs, one after another.
@@ -57,12 +57,21 @@ func Register(ctx context.Context) (_ context.Context, m *Master, err error) {
 
 	var placements []staging.Placement
 	if id.Attempt() > 1 {
-		if placements, err = staging.Placed.Read(ctx, dir); err != nil {
+		if err := persist(ctx, "HDFS", func() (err error) {
+			placements, err = staging.Placed.Read(ctx, dir)
+			return err
+		}); err != nil {
 			return nil, nil, err
+		}
+	} else if _, err := dir.Exists(ctx); err != nil && m.Unfit == nil {
+		// The provider has just written there, so this is no outage to wait out.
+		m.Unfit = spec.Problem{
+			Code: spec.HeadDead, Mend: "See that the nodes can reach WebHDFS, and check any yarn.keytab.",
+			Message: fmt.Sprintf("the master cannot read %s: %v", dir.Path, err),
 		}
 	}
 	var registration rpc.Registration
-	if err := persist(ctx, func() (err error) {
+	if err := persist(ctx, "The ResourceManager", func() (err error) {
 		registration, err = m.register(ctx)
 		return err
 	}); err != nil {
@@ -95,14 +104,14 @@ func (m *Master) register(ctx context.Context) (rpc.Registration, error) {
 	return m.protocol.Register(ctx, os.Getenv("NM_HOST"), -1, "")
 }
 
-func persist(ctx context.Context, call func() error) error {
+func persist(ctx context.Context, server string, call func() error) error {
 	for began := time.Now(); ; {
 		err := call()
-		if err == nil || errors.Is(err, rpc.ErrAttemptGone) || time.Since(began) > managerPatience {
+		if _, final := errors.AsType[spec.Problem](err); final || err == nil || errors.Is(err, rpc.ErrAttemptGone) || time.Since(began) > patience {
 			return err
 		}
 		// YARN may end the attempt first, and would say only that it timed out.
-		fmt.Fprintln(os.Stderr, "The ResourceManager does not answer:", err)
+		fmt.Fprintln(os.Stderr, server, "does not answer:", err)
 		if !wait.For(ctx, time.Second) {
 			return err
 		}
@@ -119,7 +128,7 @@ func (m *Master) Finish(ctx context.Context, failure *spec.Problem) error {
 		diagnostics = failure.Error()
 	}
 	m.launcher.finishing.Store(true)
-	return persist(ctx, func() error { return m.protocol.Finish(context.WithoutCancel(ctx), failure == nil, diagnostics) })
+	return persist(ctx, "The ResourceManager", func() error { return m.protocol.Finish(context.WithoutCancel(ctx), failure == nil, diagnostics) })
 }
 
 // Abandon removes the cluster's folder, unless it has become another application's.

@@ -31,11 +31,14 @@ type Seat struct {
 
 // TakeSeat returns a context that ends with ErrNewTerm, or with a spec.Problem once the application may no longer act.
 func (m *Master) TakeSeat(ctx context.Context) (context.Context, *Seat, error) {
-	appointment, err := m.appointment(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	specs, err := backend.LoadSpecs(ctx, m.dir)
+	var appointment staging.Appointment
+	var specs *backend.Specs
+	err := persist(ctx, "HDFS", func() (err error) {
+		if appointment, err = m.appointment(ctx); err == nil {
+			specs, err = backend.LoadSpecs(ctx, m.dir)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -97,7 +100,7 @@ func (s *Seat) Addresses() backend.Addresses { return s.addresses }
 
 // Announce implements backend.Seat.
 func (s *Seat) Announce(address string) error {
-	return staging.Announced.Write(context.Background(), s.Dir, staging.Announcement{Term: s.term, Address: address, Limit: s.master.launcher.limit()})
+	return staging.Announced.Write(context.Background(), s.Dir, staging.Announcement{Term: s.term, Address: address})
 }
 
 // Leased implements backend.Seat. A seat that is lost ends its context.

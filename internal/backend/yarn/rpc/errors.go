@@ -13,8 +13,6 @@ var (
 
 	// ErrAttemptGone means that this attempt is over and its master should exit.
 	ErrAttemptGone = errors.New("this application attempt is over")
-
-	errClosed = errors.New("the YARN client is closed")
 )
 
 // RemoteError is a Java exception that a Hadoop server answered with.

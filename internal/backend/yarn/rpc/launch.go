@@ -2,9 +2,7 @@ package rpc
 
 import (
 	"fmt"
-	"maps"
 	"net/url"
-	"slices"
 	"strconv"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/rpc/wire"
@@ -15,7 +13,6 @@ import (
 const (
 	typeArchive           = 1
 	typeFile              = 2
-	visibilityPrivate     = 2
 	visibilityApplication = 3
 )
 
@@ -26,7 +23,6 @@ type File struct {
 	Size     int64
 	Modified int64 // in milliseconds; the fetch fails if the file's time differs
 	Archive  bool  // unpack it, by the URL's extension, into a directory called Name
-	Private  bool  // cache it for the user's other applications too
 }
 
 // message is a LocalResourceProto.
@@ -43,21 +39,16 @@ func (f File) message() (wire.Builder, error) {
 	if u.Hostname() != "" {
 		location = location.Text(2, u.Hostname())
 	}
-	var kind, visibility int64 = typeFile, visibilityApplication
+	var kind int64 = typeFile
 	if f.Archive {
 		kind = typeArchive
 	}
-	if f.Private {
-		visibility = visibilityPrivate
-	}
-	return wire.Builder{}.Bytes(1, location).Int(2, f.Size).Int(3, f.Modified).Int(4, kind).Int(5, visibility), nil
+	return wire.Builder{}.Bytes(1, location).Int(2, f.Size).Int(3, f.Modified).Int(4, kind).Int(5, visibilityApplication), nil
 }
 
-// Launch says what to run in a container. The NodeManager writes Command and
-// the values of Env into a shell script as they are, without escaping.
+// Launch says what to run in a container. The NodeManager writes Command into a shell script, unescaped.
 type Launch struct {
 	Command     string
-	Env         map[string]string
 	Files       []File
 	Credentials token.Credentials
 }
@@ -72,9 +63,5 @@ func (l Launch) message() (wire.Builder, error) {
 		}
 		b = b.Bytes(1, wire.Builder{}.Text(1, file.Name).Bytes(2, resource))
 	}
-	b = b.Bytes(2, l.Credentials.Bytes())
-	for _, name := range slices.Sorted(maps.Keys(l.Env)) {
-		b = b.Bytes(4, wire.Builder{}.Text(1, name).Text(2, l.Env[name]))
-	}
-	return b.Text(5, l.Command), nil
+	return b.Bytes(2, l.Credentials.Bytes()).Text(5, l.Command), nil
 }

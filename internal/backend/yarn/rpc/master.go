@@ -33,8 +33,6 @@ var expectedResponseID = regexp.MustCompile(`expect responseId to be (\d+)`)
 // A call tries each ResourceManager once, so during a failover it fails and
 // the caller repeats it.
 type Master struct {
-	open       context.Context // ends with Close
-	close      context.CancelFunc
 	nodeTokens sync.Map // a token.Token for each Container.Node
 
 	turn         chan struct{} // holding its one slot guards the fields below
@@ -47,9 +45,7 @@ type Master struct {
 // NewMaster takes the host:port of each ResourceManager's scheduler and the
 // attempt's YARN_AM_RM_TOKEN. It connects only when called.
 func NewMaster(schedulers []string, attempt token.Token) *Master {
-	m := &Master{turn: make(chan struct{}, 1), schedulers: &failover{addresses: slices.Clone(schedulers), token: attempt}}
-	m.open, m.close = context.WithCancel(context.Background())
-	return m
+	return &Master{turn: make(chan struct{}, 1), schedulers: &failover{addresses: slices.Clone(schedulers), token: attempt}}
 }
 
 // Register announces the master, with an address and a URL for YARN to show.
@@ -80,7 +76,7 @@ func (m *Master) register(ctx context.Context) (Registration, error) {
 		return Registration{}, answer.Err()
 	}
 	m.responseID = 0
-	m.registration = Registration{Largest: r.Largest, Queue: r.Queue}
+	m.registration = Registration{Queue: r.Queue}
 	return r, nil
 }
 
@@ -91,7 +87,7 @@ func (m *Master) register(ctx context.Context) (Registration, error) {
 // ignored. So after an error, send everything outstanding until two calls in a
 // row have succeeded, or simply send it with every call.
 //
-// One invalid Ask, such as one above Registration.Largest, fails the whole call.
+// One invalid Ask, such as one that no container can hold, fails the whole call.
 func (m *Master) Allocate(ctx context.Context, asks []Ask, release []ContainerID) (a Allocation, err error) {
 	var request wire.Builder
 	for _, ask := range asks {
@@ -173,35 +169,12 @@ func (m *Master) Finish(ctx context.Context, succeeded bool, diagnostics string)
 	})
 }
 
-// Close breaks off the calls under way and fails later ones. It does not end
-// the application.
-func (m *Master) Close() error {
-	m.close()
-	m.turn <- struct{}{}
-	m.schedulers.disconnect()
-	<-m.turn
-	return nil
-}
-
 func (m *Master) inTurn(ctx context.Context, calls func(context.Context) error) error {
-	return m.whileOpen(ctx, func(ctx context.Context) error {
-		select {
-		case m.turn <- struct{}{}:
-			defer func() { <-m.turn }()
-			return calls(ctx)
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	})
-}
-
-// whileOpen runs calls under a context that Close ends too.
-func (m *Master) whileOpen(ctx context.Context, calls func(context.Context) error) error {
-	if m.open.Err() != nil {
-		return errClosed
+	select {
+	case m.turn <- struct{}{}:
+		defer func() { <-m.turn }()
+		return calls(ctx)
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(m.open, func() { cancel(errClosed) })()
-	return calls(ctx)
 }

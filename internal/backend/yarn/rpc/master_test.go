@@ -16,7 +16,7 @@ var unregistered = throw("ApplicationMasterNotRegisteredException", "")
 
 func testMaster(t *testing.T, schedulers ...string) *Master {
 	m := NewMaster(schedulers, testToken)
-	t.Cleanup(func() { m.Close() })
+	t.Cleanup(m.schedulers.disconnect)
 	return m
 }
 
@@ -86,7 +86,7 @@ func TestRegisteringTwice(t *testing.T) {
 	address, _ := script(t, step{answer: recorded("registration")}, throw(invalidRequest, "Application Master is already registered : a"))
 	m := testMaster(t, address)
 	first, second := must(m.Register(t.Context(), "", 0, "")), must(m.Register(t.Context(), "", 0, ""))
-	if second.Largest != first.Largest || second.Queue != first.Queue || second.Kept != nil {
+	if second.Queue != first.Queue || second.Kept != nil {
 		t.Errorf("got %+v", second)
 	}
 	if _, ok := m.nodeTokens.Load(first.Kept[0].Node); !ok {
@@ -132,22 +132,21 @@ func TestSilentSchedulerCostsOneCall(t *testing.T) {
 	must(m.Allocate(t.Context(), nil, nil))
 }
 
-func TestCloseAndDeadlinesEndWaits(t *testing.T) {
+func TestAnEndedContextEndsAWait(t *testing.T) {
 	frozen, requests := silent(t)
 	m := testMaster(t, frozen)
 	stuck := make(chan error)
-	go func() { stuck <- heartbeat(t.Context(), m) }()
+	first, giveUp := context.WithCancel(t.Context())
+	go func() { stuck <- heartbeat(first, m) }()
 	<-requests
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
 	if err := m.Finish(ctx, true, ""); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("a call that waited its turn gave %v", err)
 	}
-	m.Close()
-	for _, err := range []error{<-stuck, heartbeat(t.Context(), m)} {
-		if !errors.Is(err, errClosed) {
-			t.Errorf("got %v", err)
-		}
+	giveUp()
+	if err := <-stuck; !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -196,11 +195,12 @@ func TestSlowNodeDoesNotDelayTheHeartbeat(t *testing.T) {
 	m := testMaster(t, scheduler)
 	c := must(m.Allocate(t.Context(), nil, nil)).Granted[0]
 	stuck := make(chan error)
-	go func() { stuck <- m.Start(t.Context(), c, Launch{}) }()
+	ctx, giveUp := context.WithCancel(t.Context())
+	go func() { stuck <- m.Start(ctx, c, Launch{}) }()
 	<-requests
 	must(m.Allocate(t.Context(), nil, nil))
-	m.Close()
-	if err := <-stuck; !errors.Is(err, errClosed) {
+	giveUp()
+	if err := <-stuck; !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -39,29 +39,28 @@ func (m *Master) Stop(ctx context.Context, c Container) error {
 
 // callNode connects afresh for each call: calls are rare, and so none waits for
 // another or uses an outdated token. The answer lists refusals in a field.
-func (m *Master) callNode(ctx context.Context, node, method string, request wire.Builder, refusals protowire.Number) error {
-	err := m.whileOpen(ctx, func(ctx context.Context) error {
-		nodeToken, ok := m.nodeTokens.Load(node)
-		if !ok {
-			return errors.New("the ResourceManager has given no token for it")
-		}
-		c, err := connect(ctx, node, nodeProtocol, nodeToken.(token.Token))
+func (m *Master) callNode(ctx context.Context, node, method string, request wire.Builder, refusals protowire.Number) (err error) {
+	defer func() {
 		if err != nil {
-			return err
+			err = fmt.Errorf("NodeManager %s: %w", node, err)
 		}
-		defer c.close()
-		answer, err := c.call(ctx, method, request)
-		if err != nil {
-			return err
-		}
-		for refusal := range answer.Each(refusals) {
-			exception := refusal.Nested(2) // a SerializedExceptionProto
-			return &RemoteError{Class: exception.Text(3), Message: exception.Text(1)}
-		}
-		return answer.Err()
-	})
-	if err != nil {
-		return fmt.Errorf("NodeManager %s: %w", node, err)
+	}()
+	nodeToken, ok := m.nodeTokens.Load(node)
+	if !ok {
+		return errors.New("the ResourceManager has given no token for it")
 	}
-	return nil
+	c, err := connect(ctx, node, nodeProtocol, nodeToken.(token.Token))
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	answer, err := c.call(ctx, method, request)
+	if err != nil {
+		return err
+	}
+	for refusal := range answer.Each(refusals) {
+		exception := refusal.Nested(2) // a SerializedExceptionProto
+		return &RemoteError{Class: exception.Text(3), Message: exception.Text(1)}
+	}
+	return answer.Err()
 }

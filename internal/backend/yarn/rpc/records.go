@@ -112,8 +112,7 @@ func readEnded(m wire.Message) Ended {
 
 // Registration is what the ResourceManager tells a master that registers.
 type Registration struct {
-	Largest Resource // the most that one container may have
-	Queue   string
+	Queue string
 	// Kept are still running from earlier attempts. After a failover they may
 	// include this attempt's own, or miss those whose nodes have yet to report.
 	Kept []Container
@@ -121,7 +120,7 @@ type Registration struct {
 
 // readRegistration reads a RegisterApplicationMasterResponseProto.
 func readRegistration(m wire.Message) Registration {
-	return Registration{Largest: readResource(m.Nested(1)), Queue: m.Text(5), Kept: readContainers(m.Each(4))}
+	return Registration{Queue: m.Text(5), Kept: readContainers(m.Each(4))}
 }
 
 // Allocation is the news since the last heartbeat.

@@ -48,7 +48,7 @@ func TestContainerID(t *testing.T) {
 
 func TestRecordedRegistration(t *testing.T) {
 	r := readRegistration(wire.Read(recorded("registration")))
-	if r.Largest != (Resource{16384, 8, 0}) || r.Queue != "root.default" || len(r.Kept) != 2 ||
+	if r.Queue != "root.default" || len(r.Kept) != 2 ||
 		r.Kept[0].ID.String() != "container_1798913670874_0001_01_000004" {
 		t.Errorf("read %+v", r)
 	}

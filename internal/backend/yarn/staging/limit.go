@@ -13,7 +13,7 @@ func Size(cores float64, memory spec.Size) hadoop.Resource {
 	return hadoop.Resource{Cores: int64(math.Ceil(cores)), MemoryMiB: (memory.Bytes() + 1<<20 - 1) >> 20}
 }
 
-// Limit is the largest container that YARN gives. The zero value is one that is not known.
+// Limit is the largest container that YARN gives.
 type Limit hadoop.Resource
 
 // Refusal returns why YARN would not give a container, or nil. owner has the attributes named prefix+"cores" and prefix+"memory".
@@ -25,7 +25,6 @@ func (l Limit) Refusal(asked hadoop.Resource, owner, prefix string) *spec.Proble
 		}
 	}
 	switch {
-	case l == Limit{}:
 	case asked.MemoryMiB > l.MemoryMiB:
 		size := func(mib int64) string { return fmt.Sprintf("%s (%d MiB)", spec.FormatBytes(mib<<20), mib) }
 		return refusal("memory", size(asked.MemoryMiB), size(l.MemoryMiB))

@@ -33,7 +33,6 @@ type Appointment struct {
 type Announcement struct {
 	Term    string `json:"term"`
 	Address string `json:"address"`
-	Limit   Limit  `json:"limit"`
 }
 
 // Placement is the container of a replica that runs, or lately did.
