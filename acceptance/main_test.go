@@ -80,8 +80,11 @@ func build() error {
 			return err
 		}
 	}
-	if err := gketest.TrustDNSEndpoint(); err != nil {
-		return err
+	// It takes the place of any authority that another lab has set.
+	if backendName == "kubernetes" {
+		if err := gketest.TrustDNSEndpoint(); err != nil {
+			return err
+		}
 	}
 	// Under the race detector daskd has it too, and each test looks for its reports in the logs.
 	info, _ := debug.ReadBuildInfo()
