@@ -71,7 +71,7 @@ func TestYARNAQueueWithRoomForThreeOfFiveSaysSo(t *testing.T) {
 	)
 }
 
-// The lab's ResourceManager ends a master that is silent for 15 s.
+// The lab's ResourceManager ends a master that is silent for 20 s.
 func TestYARNAClusterOutlivesItsMastersExpiryAndItsEndIsDrift(t *testing.T) {
 	l, b := yarnLab(t)
 	config := []string{cluster(""), pool("cpu", "replicas = 1")}
@@ -79,7 +79,7 @@ func TestYARNAClusterOutlivesItsMastersExpiryAndItsEndIsDrift(t *testing.T) {
 		l.step(config...).then(func() {
 			c := l.client()
 			c.scatterEverywhere()
-			time.Sleep(75 * time.Second)
+			time.Sleep(100 * time.Second)
 			c.expectScatteredData()
 			equal(t, "attempts", len(must(b.yarn.Masters(t.Context(), b.applications()[0].ID))), 1)
 

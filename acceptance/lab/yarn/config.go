@@ -91,7 +91,7 @@ func yarnSettings() properties {
 	const preemption = "yarn.resourcemanager.monitor.capacity.preemption."
 	return properties{
 		"yarn.application.classpath":                     confDir + "," + jarsMount + "/*",
-		"yarn.am.liveness-monitor.expiry-interval-ms":    "15000",
+		"yarn.am.liveness-monitor.expiry-interval-ms":    "20000",
 		"yarn.resourcemanager.connect.retry-interval.ms": "500",
 		"yarn.node-labels.enabled":                       "true",
 		"yarn.node-labels.fs-store.root-dir":             "file://" + sharedDir + "/labels",
