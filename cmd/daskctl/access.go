@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"net"
 	"os"
@@ -12,24 +13,30 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/clientconfig"
 	"github.com/daskform/terraform-provider-dask/internal/manage"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
 func anyVersionsFlag(command *cobra.Command, value *bool) {
 	command.Flags().BoolVar(value, "any-versions", false, "let a Client connect even if its Python or Dask is not the cluster's")
 }
 
-// withAccess keeps the cluster's current certificate in a private folder, and
-// a tunnel open if its backend needs one, for as long as use runs.
-func withAccess(ctx context.Context, cluster manage.Cluster, anyVersions bool, use func(clientconfig.Settings) error) error {
-	// A Client would wait half a minute for a dead head, and then not say why.
+// reach fails at once on a dead head, for which a Client would wait half a minute and then not say why.
+func reach(ctx context.Context, cluster manage.Cluster) (*spec.Status, *backend.Access, error) {
 	status, err := cluster.Status(ctx)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	if !status.Running {
-		return status.Problems[0]
+		return nil, nil, status.Problems[0]
 	}
 	access, err := cluster.Access(ctx)
+	return status, access, err
+}
+
+// withAccess keeps the cluster's current certificate in a private folder, the
+// dashboard served, and a tunnel open if its backend needs one, for as long as use runs.
+func withAccess(ctx context.Context, cluster manage.Cluster, anyVersions bool, use func(clientconfig.Settings) error) error {
+	status, access, err := reach(ctx, cluster)
 	if err != nil {
 		return err
 	}
@@ -43,6 +50,12 @@ func withAccess(ctx context.Context, cluster manage.Cluster, anyVersions bool, u
 		return err
 	}
 
+	link, closeGateway, err := serveGateway(cluster, 0, rand.Text())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = closeGateway() }()
+	settings.LinkDashboard(link)
 	if !anyVersions {
 		settings.Require(status.Versions)
 	}

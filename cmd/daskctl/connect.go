@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 
 	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
@@ -27,7 +25,7 @@ func connectCommand() *cobra.Command {
 		Short: "Until interrupted, keep a Dask config file with which a bare Client() connects, as from a notebook",
 		Args:  arguments(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+			ctx, stop := untilInterrupted(command.Context())
 			defer stop()
 			_, cluster, err := find(ctx, args[0])
 			if err != nil {

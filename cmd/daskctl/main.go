@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +28,7 @@ func main() {
 		Long:    "Most commands take the id of a dask_cluster or dask_worker_pool, as terraform output -raw prints it.",
 		Version: version.Version, SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(), connectCommand(), statusCommand(), logsCommand(), scaleCommand(), loginCommand(), logoutCommand(), imageCommand())
+	root.AddCommand(runCommand(), connectCommand(), dashboardCommand(), statusCommand(), logsCommand(), scaleCommand(), loginCommand(), logoutCommand(), imageCommand())
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nusage: %s", err, command.UseLine())
 	})
@@ -48,6 +50,10 @@ func arguments(n int) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
 
 // find reaches the cluster of an id with the user's own rights, and checks that the object exists.

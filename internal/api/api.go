@@ -16,6 +16,10 @@ const (
 	StatusPath = "/v1/status"
 	// ReportPath takes a Report and answers with an Assignment.
 	ReportPath = "/v1/report"
+	// MetricsPath is for Prometheus, as a viewer or a client.
+	MetricsPath = "/metrics"
+	// DashboardPath has pages below it. They show tracebacks, so they are for clients alone.
+	DashboardPath = "/dashboard/"
 )
 
 // Hold is the longest that the head keeps a request waiting for news. It is

@@ -65,6 +65,9 @@ func WriteFiles(dir string, access *backend.Access) (settings Settings, err erro
 // Tunnel points the settings at a tunnel, and has a call that would bypass it fail at once.
 func (s Settings) Tunnel(address string) { s[addressKey], s["daskctl.tunnel"] = address, address }
 
+// LinkDashboard sets Client.dashboard_link, which a notebook shows.
+func (s Settings) LinkDashboard(link string) { s["distributed.dashboard.link"] = link }
+
 // Require has a Client refuse to start unless its Python and Dask suit a cluster with these versions.
 func (s Settings) Require(versions spec.Versions) {
 	s["daskctl.versions"] = map[string]string{"python": versions.Python, "dask": versions.Dask, "distributed": versions.Distributed}

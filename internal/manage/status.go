@@ -2,6 +2,7 @@ package manage
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math"
@@ -90,6 +91,28 @@ func (c Cluster) follow(ctx context.Context, done func(*spec.Status) bool) error
 		}
 		after = status.Sequence
 	}
+}
+
+// DialAsClient connects to the head with the client certificate as it is now, so it follows a renewal or a new CA.
+func (c Cluster) DialAsClient(ctx context.Context) (net.Conn, error) {
+	access, err := c.Access(ctx)
+	if err != nil {
+		return nil, err
+	}
+	identity, err := pki.NewIdentity(access.Bundle)
+	if err != nil {
+		return nil, err
+	}
+	socket, err := c.Site.DialHead(ctx, c.Name)
+	if err != nil {
+		return nil, err
+	}
+	conn := tls.Client(socket, identity.Dialer(pki.Head))
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return conn, nil
 }
 
 func (c Cluster) headless(problem spec.Problem, state string, severity spec.Severity) *spec.Status {

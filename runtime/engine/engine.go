@@ -37,6 +37,8 @@ type SchedulerConfig struct {
 	Port        int
 	PortIsFixed bool
 	Credentials pki.Bundle
+	// Watch, if set, is given each Activity, and may keep it.
+	Watch func(Activity) `json:"-"`
 }
 
 // Info describes a scheduler that runs.
@@ -44,6 +46,8 @@ type Info struct {
 	Address  string
 	Port     int
 	Versions spec.Versions
+	// PagesPort is that of Dask's own dashboard on loopback, or 0.
+	PagesPort int
 }
 
 // Warnings are texts for Python clients, by a key that marks repeats. Problems

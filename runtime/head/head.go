@@ -21,6 +21,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/runtime/control"
+	"github.com/daskform/terraform-provider-dask/runtime/dashboard"
 	"github.com/daskform/terraform-provider-dask/runtime/engine"
 )
 
@@ -58,7 +59,7 @@ type Config struct {
 }
 
 // head belongs to the goroutine of Run. The API reaches it only through
-// roster, board, keys and refresh.
+// roster, board, recorder, keys and refresh.
 type head struct {
 	Config
 	// cluster is the spec that this head started with, and follows to its end.
@@ -77,16 +78,17 @@ type head struct {
 	// outages are the backend calls that fail at present, by what they are for.
 	outages map[string]error
 
-	keys   *keys
-	roster *roster
-	board  *board
+	keys     *keys
+	roster   *roster
+	board    *board
+	recorder *dashboard.Recorder
 	// refresh takes a channel to close once the status follows the stored specs.
 	refresh chan chan struct{}
 }
 
 // Run serves one cluster until ctx ends or the head cannot go on.
 func Run(ctx context.Context, config Config) error {
-	h := &head{Config: config, outages: map[string]error{}, board: newBoard(), refresh: make(chan chan struct{})}
+	h := &head{Config: config, outages: map[string]error{}, board: newBoard(), recorder: dashboard.NewRecorder(time.Now), refresh: make(chan chan struct{})}
 	h.specs.hasWalltimes = config.HasWalltimes
 	if err := h.start(ctx); err != nil {
 		return StartError{err}
@@ -128,7 +130,7 @@ func (h *head) start(ctx context.Context) error {
 	fixedPort := cmp.Or(h.cluster.SchedulerPort, addresses.SchedulerPort)
 	h.scheduler, err = h.StartScheduler(ctx, engine.SchedulerConfig{
 		Engine: h.cluster.Engine, Software: h.cluster.Over(spec.Software{}), Hosts: addresses.Hosts, Credentials: credentials,
-		Port: cmp.Or(fixedPort, h.memory.Port), PortIsFixed: fixedPort != 0,
+		Port: cmp.Or(fixedPort, h.memory.Port), PortIsFixed: fixedPort != 0, Watch: h.recorder.TakeActivity,
 	})
 	if err != nil {
 		return err

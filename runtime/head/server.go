@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -25,8 +27,11 @@ func (h *head) serve() (*http.Server, error) {
 		return nil, err
 	}
 	routes := http.NewServeMux()
-	routes.Handle("GET "+api.StatusPath, only(pki.Viewer, h.serveStatus))
-	routes.Handle("POST "+api.ReportPath, only(pki.Replica, h.serveReport))
+	routes.Handle("GET "+api.StatusPath, only(h.serveStatus, pki.Viewer))
+	routes.Handle("POST "+api.ReportPath, only(h.serveReport, pki.Replica))
+	routes.Handle("GET "+api.MetricsPath, only(h.recorder.Metrics().ServeHTTP, pki.Viewer, pki.Client))
+	pages := h.recorder.Pages(h.scheduler.Info().PagesPort, h.keys.identity.Dialer(pki.Scheduler))
+	routes.Handle(api.DashboardPath, only(http.StripPrefix(strings.TrimSuffix(api.DashboardPath, "/"), pages).ServeHTTP, pki.Client))
 	server := &http.Server{
 		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		ErrorLog: h.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
@@ -41,10 +46,10 @@ func (h *head) serve() (*http.Server, error) {
 	return server, nil
 }
 
-func only(role pki.Role, handle http.HandlerFunc) http.HandlerFunc {
+func only(handle http.HandlerFunc, roles ...pki.Role) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if peer, _ := pki.Peer(r.TLS); peer != role {
-			http.Error(w, "this needs a "+string(role)+" certificate", http.StatusForbidden)
+		if peer, _ := pki.Peer(r.TLS); !slices.Contains(roles, peer) {
+			http.Error(w, "this needs a "+string(roles[0])+" certificate", http.StatusForbidden)
 			return
 		}
 		handle(w, r)

@@ -72,6 +72,7 @@ func (h *head) publish(now time.Time) {
 		status.WorkerList = append(status.WorkerList, w.WorkerStatus)
 	}
 	h.board.post(status)
+	h.recorder.TakeStatus(status)
 
 	if warnings := clientWarnings(status, now); !reflect.DeepEqual(warnings, h.sent.warnings) {
 		h.sent.warnings = warnings

@@ -9,6 +9,7 @@ import (
 
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/runtime/control"
+	"github.com/daskform/terraform-provider-dask/runtime/engine"
 )
 
 // Link is the socket to one Python process: one JSON object a line. The
@@ -30,10 +31,13 @@ type Message struct {
 	// failed: the process is about to exit.
 	Problem spec.Problem `json:"problem"`
 	// listening: the scheduler is up.
-	Port    int    `json:"port"`
-	Address string `json:"address"`
+	Port      int    `json:"port"`
+	PagesPort int    `json:"pages_port"`
+	Address   string `json:"address"`
 	// load: an observation of the scheduler.
 	Load control.Load `json:"load"`
+	// activity: what its tasks and workers do.
+	Activity engine.Activity `json:"activity"`
 	// limit: the memory at which the worker is to be killed, or 0.
 	Bytes uint64 `json:"bytes"`
 	// forked: a copy of the process exists.

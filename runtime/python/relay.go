@@ -36,7 +36,7 @@ func RemoteScheduler(connect func(context.Context) (net.Conn, error)) engine.Sta
 		if err != nil {
 			return nil, explain(err)
 		}
-		return newScheduler(link, engine.Info{Address: listening.Address, Port: listening.Port, Versions: listening.Versions}, explain), nil
+		return newScheduler(link, listening, config.Watch, explain), nil
 	}
 }
 
@@ -69,11 +69,17 @@ func Relay(conn net.Conn, start engine.StartScheduler) error {
 	if !open {
 		return net.ErrClosed
 	}
+	announced := make(chan struct{})
+	first.Config.Watch = func(activity engine.Activity) {
+		<-announced
+		_ = head.Send("activity", Fields{"activity": activity})
+	}
 	s, err := start(ctx, first.Config)
 	if err == nil {
 		go follow(s, orders)
 		info := s.Info()
-		_ = head.Send("listening", Fields{"address": info.Address, "port": info.Port, "versions": info.Versions})
+		_ = head.Send("listening", Fields{"address": info.Address, "port": info.Port, "pages_port": info.PagesPort, "versions": info.Versions})
+		close(announced)
 		// If the head has gone, follow ends this.
 		for load := range s.Loads() {
 			_ = head.Send("load", Fields{"load": load})

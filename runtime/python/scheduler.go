@@ -49,31 +49,36 @@ func attachScheduler(
 	if err != nil {
 		return nil, explain(err)
 	}
-	return newScheduler(link, engine.Info{Address: listening.Address, Port: listening.Port, Versions: versions}, explain), nil
+	listening.Versions = versions
+	return newScheduler(link, listening, config.Watch, explain), nil
 }
 
-func newScheduler(link *Link, info engine.Info, explain func(error) error) *scheduler {
+func newScheduler(link *Link, listening Message, watch func(engine.Activity), explain func(error) error) *scheduler {
 	s := &scheduler{
-		link: link, info: info,
+		link: link, info: engine.Info{Address: listening.Address, Port: listening.Port, Versions: listening.Versions, PagesPort: listening.PagesPort},
 		loads: make(chan control.Load), unsent: map[string]Fields{}, posted: make(chan struct{}, 1), closed: make(chan struct{}),
 	}
 	go s.sendPosted()
 	go func() {
 		defer close(s.loads)
-		s.err = explain(s.receiveLoads())
+		s.err = explain(s.receive(watch))
 	}()
 	return s
 }
 
-func (s *scheduler) receiveLoads() error {
+func (s *scheduler) receive(watch func(engine.Activity)) error {
 	for {
 		message, err := s.link.Expect()
 		if err != nil {
 			return err
 		}
-		select {
-		case s.loads <- message.Load:
-		case <-s.closed:
+		if message.Op == "load" {
+			select {
+			case s.loads <- message.Load:
+			case <-s.closed:
+			}
+		} else if watch != nil {
+			watch(message.Activity)
 		}
 	}
 }
@@ -101,7 +106,7 @@ func (s *scheduler) sendPosted() {
 		s.mu.Unlock()
 		for op, fields := range batch {
 			if s.link.Send(op, fields) != nil {
-				return // receiveLoads reports the broken link
+				return // receive reports the broken link
 			}
 		}
 	}

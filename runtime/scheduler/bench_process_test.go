@@ -10,10 +10,12 @@ import (
 	"runtime/pprof"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/shirou/gopsutil/v4/process"
 
+	"github.com/daskform/terraform-provider-dask/runtime/dashboard"
 	"github.com/daskform/terraform-provider-dask/runtime/engine"
 	"github.com/daskform/terraform-provider-dask/runtime/python"
 )
@@ -45,6 +47,7 @@ func beScheduler(dir string) {
 	questions, answers := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
 	var config engine.SchedulerConfig
 	must(0, questions.Decode(&config))
+	config.Watch = dashboard.NewRecorder(time.Now).TakeActivity
 	start := python.ChildScheduler(dir)
 	if config.Engine == "go" {
 		start = Starter(dir, hclog.Default())

@@ -13,7 +13,7 @@ func (s *server) identify(c call) (any, error) {
 			workers = append(workers, wire.Entry{Key: w.Address, Value: w.identity()})
 		}
 	}
-	// A notebook cannot show a Client unless this entry is there, even with no dashboard.
+	// A notebook cannot show a Client unless this entry is there. daskctl sets the link that it shows.
 	services := wire.Map{"dashboard": 0}
 	return wire.Map{
 		"type": "Scheduler", "id": s.id, "address": s.info.Address, "services": services, "started": s.started,

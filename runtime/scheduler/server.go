@@ -61,6 +61,8 @@ type server struct {
 	drains  []drainGroup
 	losses  []control.Loss
 	warned  engine.Warnings
+	// room spares each message an allocation.
+	room [8]engine.Run
 	// mostUnsent is the constant, except in tests.
 	mostUnsent int
 
@@ -122,6 +124,7 @@ func (s *server) start(ctx context.Context, dir string, config engine.SchedulerC
 		go s.accept(listener)
 	}
 	go s.report()
+	go s.reportActivity(config.Watch)
 	go s.tend()
 	s.every(time.Second, s.restartSilentWorkers)
 	s.every(time.Second, s.cutOffStalledPeers)

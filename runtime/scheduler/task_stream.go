@@ -32,10 +32,6 @@ func (s *server) records() bool { return s.taskStream.on || len(s.collections) >
 func (s *server) recordEnd(w *worker, t *state.Task, message wire.Value) {
 	outcome, added := state.Memory, wire.Map{"worker": w.Address}
 	if string(message.Get("op").Bytes()) == "task-erred" {
-		// Any other status means that it will be tried again.
-		if t.Status() != state.Erred && t.Status() != state.Forgotten {
-			return
-		}
 		outcome, added["cause"] = state.Erred, t.Key
 	}
 	for _, collection := range s.collections {

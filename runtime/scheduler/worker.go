@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/daskform/terraform-provider-dask/runtime/engine"
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
@@ -40,6 +41,8 @@ type worker struct {
 	drain                drainState
 	plannedStops         int
 	restartingForSilence bool
+	// runs are those since the last report of activity.
+	runs []engine.Run
 }
 
 func linked(w *state.Worker) *worker { return w.Link.(*worker) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
+	"github.com/daskform/terraform-provider-dask/runtime/engine"
 	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
@@ -16,10 +17,12 @@ type news struct {
 	wire.Value
 	op, key []byte
 	result  state.Result
+	runs    []engine.Run
 }
 
-func readNews(message wire.Value) news {
-	n := news{Value: message}
+// readNews reuses the memory of room.
+func readNews(message wire.Value, room []engine.Run) news {
+	n := news{Value: message, runs: room[:0]}
 	for name, value := range message.Fields() {
 		switch string(name.Bytes()) {
 		case "op":
@@ -33,31 +36,10 @@ func readNews(message wire.Value) news {
 		case "type":
 			n.result.PickledType = value.Bytes()
 		case "startstops":
-			n.result.Seconds = computeSeconds(value)
+			n.runs, n.result.Seconds = readSpans(value, n.runs)
 		}
 	}
 	return n
-}
-
-func computeSeconds(spans wire.Value) (seconds float64) {
-	for span := range spans.Items() {
-		var computes bool
-		var length float64
-		for name, value := range span.Fields() {
-			switch string(name.Bytes()) {
-			case "action":
-				computes = string(value.Bytes()) == "compute"
-			case "start":
-				length -= value.Float()
-			case "stop":
-				length += value.Float()
-			}
-		}
-		if computes {
-			seconds = length
-		}
-	}
-	return seconds
 }
 
 // takeWorkerBatch reports whether the stream goes on.
@@ -65,7 +47,7 @@ func (s *server) takeWorkerBatch(w *worker, batch wire.Value) (open bool) {
 	s.lock()
 	defer s.unlock()
 	for message := range batch.Items() {
-		n := readNews(message)
+		n := readNews(message, s.room[:])
 		if w.Gone() || string(n.op) == "close-stream" {
 			return false
 		}
@@ -77,12 +59,16 @@ func (s *server) takeWorkerBatch(w *worker, batch wire.Value) (open bool) {
 func (s *server) takeNews(w *worker, n *news) {
 	switch string(n.op) {
 	case "task-finished":
-		if t, taken := s.state.Finish(w.Worker, n.key, n.result); taken && s.records() {
-			s.recordEnd(w, t, n.Value)
+		if t, taken := s.state.Finish(w.Worker, n.key, n.result); taken {
+			s.noteEnd(w, t, n)
 		}
 	case "task-erred":
-		if t, taken := s.state.Fail(w.Worker, n.key, n.result.Run, n.Get("exception").Detach(), n.Get("traceback").Detach()); taken && s.records() {
-			s.recordEnd(w, t, n.Value)
+		if t, taken := s.state.Fail(w.Worker, n.key, n.result.Run, n.Get("exception").Detach(), n.Get("traceback").Detach()); taken {
+			// Any other status means that it will be tried again.
+			if t.Status() == state.Erred || t.Status() == state.Forgotten {
+				t.NoteFailure(w.Name, n.Get("exception_text").Text(), n.Get("traceback_text").Text())
+				s.noteEnd(w, t, n)
+			}
 		}
 	case "add-keys":
 		for key := range n.Get("keys").Items() {
@@ -107,6 +93,13 @@ func (s *server) takeNews(w *worker, n *news) {
 	case "keep-alive":
 	default:
 		s.logger.Warn(`a worker's message needs engine = "python"`, "worker", w.Name, "op", string(n.op))
+	}
+}
+
+func (s *server) noteEnd(w *worker, t *state.Task, n *news) {
+	w.noteRuns(t, n.runs)
+	if s.records() {
+		s.recordEnd(w, t, n.Value)
 	}
 }
 

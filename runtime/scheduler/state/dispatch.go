@@ -181,8 +181,9 @@ func (s *State) refuseOversized(t *Task, w *Worker) bool {
 	if t.living == 0 {
 		advice = " If this is compute() of a large collection, write it to storage, or reduce it first."
 	}
-	s.fail(t, raised(t.Key, wire.Raise("MemoryError", "Task %s has %s worth of input dependencies, but worker %s has memory_limit set to %s.%s",
-		t.Key, spec.FormatBytes(bytes), w.Address, spec.FormatBytes(w.MemoryLimit), advice)))
+	oversized := wire.Raise("MemoryError", "Task %s has %s worth of input dependencies, but worker %s has memory_limit set to %s.%s",
+		t.Key, spec.FormatBytes(bytes), w.Address, spec.FormatBytes(w.MemoryLimit), advice)
+	s.raise(t, w, oversized, oversized.Error())
 	s.settle()
 	return true
 }

@@ -136,7 +136,7 @@ func (s *State) create(key Key, hint *group) *Task {
 	t := &Task{Key: key, serial: s.created, bytes: -1, group: s.groupOf(key, hint)}
 	t.holders, t.wanters, t.dependents = t.oneHolder[:0], t.oneWanter[:0], t.oneDependent[:0]
 	t.group.size++
-	s.counts[Released]++
+	s.count(t, Released, 1)
 	s.tasks[key] = t
 	s.mostTasks = max(s.mostTasks, len(s.tasks))
 	return t

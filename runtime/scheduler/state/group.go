@@ -24,6 +24,7 @@ const keptPrefixes = 10_000
 type group struct {
 	name   string
 	prefix *prefix
+	tally  *Tally
 	size   int
 	// inputs stop growing once they are too many for a group of roots.
 	inputs []*group
@@ -54,6 +55,7 @@ func (s *State) groupOf(key Key, hint *group) *group {
 	if g == nil {
 		g = &group{name: strings.Clone(name), prefix: s.prefixOf(keySplit(name))}
 		g.prefix.groups++
+		g.tally = s.tallyOf(g.prefix.name)
 		s.groups[g.name] = g
 	}
 	return g

@@ -19,7 +19,12 @@ func (w *world) check() {
 	if len(s.tasks) > checkedAlways && w.now%tick != 0 {
 		return
 	}
-	var counts [statuses]int
+	var counts, tallied [statuses]int
+	for _, tally := range s.tallies {
+		for status, count := range tally.Tasks {
+			tallied[status] += count
+		}
+	}
 	groups, restrictions, replicated := map[*group]int{}, map[*restriction]int{}, 0
 	for _, t := range s.tasks {
 		if fault := s.faultOf(t); fault != "" {
@@ -34,7 +39,7 @@ func (w *world) check() {
 			replicated++
 		}
 	}
-	w.must(counts == s.counts, "the counts of statuses are wrong")
+	w.must(counts == s.counts && counts == tallied, "the counts of statuses are wrong")
 	w.must(len(s.touched) == 0, "it has not settled")
 	w.must(replicated == len(s.replicated), "the set of replicated tasks is wrong")
 	w.must(len(groups) == len(s.groups) && len(restrictions) == len(s.restrictions), "a group or restriction has no tasks")

@@ -66,7 +66,8 @@ func (s *State) loseCopy(t *Task, w *Worker) {
 	s.removeHolder(t, t.holderIndex(w))
 	switch {
 	case t.actor && t.rare.home == w:
-		s.fail(t, raised(t.Key, wire.Raise("RuntimeError", "Worker holding Actor was lost")))
+		lost := wire.Raise("RuntimeError", "Worker holding Actor was lost")
+		s.raise(t, w, lost, lost.Error())
 	case len(t.holders) == 0:
 		s.release(t)
 	}

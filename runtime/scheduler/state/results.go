@@ -23,6 +23,7 @@ func (s *State) Finish(w *Worker, key []byte, result Result) (*Task, bool) {
 	}
 	s.unassign(t)
 	s.learnDuration(t.group.prefix, result.Seconds)
+	t.group.tally.Seconds += max(0, result.Seconds)
 	t.bytes = result.Bytes
 	t.group.finished++
 	t.group.bytes = max(float64(result.Bytes), 0.99*t.group.bytes)

@@ -1,5 +1,7 @@
 package state
 
+import "github.com/daskform/terraform-provider-dask/runtime/wire"
+
 // Cancellation is what a client is told of why its futures were cancelled.
 type Cancellation struct{ Reason, Message string }
 
@@ -49,8 +51,9 @@ func (s *State) makeReady(t *Task) {
 func (s *State) move(t *Task, to Status) {
 	from := t.status
 	t.status = to
-	s.counts[from]--
-	s.counts[to]++
+	s.count(t, from, -1)
+	s.count(t, to, 1)
+	t.group.tally.Entered[to]++
 	s.log.record(t.Key, from, to, s.Now)
 	if from == NoWorker {
 		t.unpark()
@@ -178,6 +181,12 @@ func (s *State) dropResult(t *Task) {
 	}
 }
 
+// raise fails a task by the scheduler's own verdict. why has it in words.
+func (s *State) raise(t *Task, w *Worker, exception wire.Exception, why string) {
+	t.NoteFailure(w.Name, why, "")
+	s.fail(t, &Failure{Cause: t.Key, Exception: wire.Encode(exception.Pickle())})
+}
+
 // fail gives a failure to a task, and to all that wait for it.
 func (s *State) fail(first *Task, failure *Failure) {
 	for stack := []*Task{first}; len(stack) > 0; {
@@ -203,7 +212,7 @@ func (s *State) fail(first *Task, failure *Failure) {
 
 func (s *State) forget(t *Task) {
 	s.move(t, Forgotten)
-	s.counts[Forgotten]--
+	s.count(t, Forgotten, -1)
 	delete(s.tasks, t.Key)
 	s.leaveGroup(t.group)
 	s.unrestrict(t)

@@ -70,6 +70,7 @@ type State struct {
 	tasks    map[Key]*Task
 	groups   map[string]*group
 	prefixes map[string]*prefix
+	tallies  map[string]*Tally
 	clients  map[string]*Client
 	shuffles map[string]*shuffle
 
@@ -110,7 +111,7 @@ type State struct {
 func New(settings Settings, out Outbox) *State {
 	return &State{
 		settings: settings, out: out, staff: 1, running: make(runIndex, 1),
-		tasks: map[Key]*Task{}, groups: map[string]*group{}, prefixes: map[string]*prefix{},
+		tasks: map[Key]*Task{}, groups: map[string]*group{}, prefixes: map[string]*prefix{}, tallies: map[string]*Tally{},
 		clients: map[string]*Client{}, shuffles: map[string]*shuffle{}, byAddress: map[string]*Worker{},
 		restrictions: map[string]*restriction{}, replicated: map[*Task]struct{}{},
 		log: transitionLog{entries: make([]Transition, settings.LogLength)},

@@ -63,10 +63,6 @@ type Failure struct {
 	Exception, Traceback wire.Value
 }
 
-func raised(cause Key, exception wire.Exception) *Failure {
-	return &Failure{Cause: cause, Exception: wire.Encode(exception.Pickle())}
-}
-
 // Task is one key. Callers may read it until their next stimulus.
 type Task struct {
 	Key      Key

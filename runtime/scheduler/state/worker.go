@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
@@ -159,7 +160,8 @@ func (s *State) RemoveWorker(w *Worker, expected bool) {
 		}
 		if !expected && t.rare.deaths > s.settings.AllowedFailures {
 			last := wire.Object{"address": w.Address, "name": w.Name, "host": w.Host, "nthreads": w.Threads, "memory_limit": w.MemoryLimit}
-			s.fail(t, raised(t.Key, wire.Exception{Class: "distributed.scheduler.KilledWorker", Args: []any{t.Key, last, s.settings.AllowedFailures}}))
+			killed := wire.Exception{Class: "distributed.scheduler.KilledWorker", Args: []any{t.Key, last, s.settings.AllowedFailures}}
+			s.raise(t, w, killed, "KilledWorker: "+spec.Count(t.rare.deaths, "worker")+" died while running it")
 		} else {
 			s.reschedule(t)
 		}

@@ -110,14 +110,18 @@ func (s Store) PutSecret(ctx context.Context, name string, data []byte) error {
 }
 
 // SecretFiles is a Secret's content. The client's also holds all that a pod
-// needs for a bare Client(), once it is mounted at ClientMountPath.
+// needs for a bare Client(), once it is mounted at ClientMountPath,
+// and the viewer's what Prometheus needs.
 func SecretFiles(name string, data []byte) (map[string][]byte, error) {
-	if name != backend.AccessSecret {
+	if name == backend.AuthoritySecret {
 		return map[string][]byte{SecretKey: data}, nil
 	}
 	var access backend.Access
 	if err := json.Unmarshal(data, &access); err != nil {
 		return nil, err
+	}
+	if name == backend.ViewerSecret {
+		return map[string][]byte{SecretKey: data, "ca.crt": []byte(access.CA), "tls.crt": []byte(access.Certificate), "tls.key": []byte(access.Key)}, nil
 	}
 	files, settings := clientconfig.Files(ClientMountPath, &access)
 	config, err := settings.YAML()

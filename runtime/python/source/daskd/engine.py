@@ -11,9 +11,11 @@ from typing import Any
 
 import dask.config
 
+from daskd.activity import Watcher
 from daskd.drain import Drainer
 from daskd.link import Link
 from daskd.observe import observe
+from daskd.pages import serve_pages
 from daskd.scheduler import Scheduler
 from daskd.scratch import scratch_directory
 from daskd.tls import Security
@@ -56,6 +58,19 @@ async def report(
         timer.cancel()
 
 
+async def report_activity(link: Link, watcher: Watcher) -> None:
+    cost = 0.0
+    while True:
+        await asyncio.sleep(max(REFRESH_SECONDS, OBSERVER_SHARE * cost))
+        began = monotonic()
+        try:
+            activity = watcher.take()
+            cost = monotonic() - began
+            await asyncio.to_thread(link.send, "activity", activity=activity)
+        except Exception:
+            logger.exception("The scheduler's activity could not be observed")
+
+
 def choose_port(link: Link, start: dict[str, Any]) -> int:
     """Keep the port of the head before, so that its clients find this one."""
     host = start["hosts"][0]
@@ -85,10 +100,12 @@ async def serve(link: Link, start: dict[str, Any]) -> None:
     )
     await scheduler
     drainer, warner = Drainer(scheduler), Warner(scheduler)
+    watcher = Watcher(scheduler)
     link.serve({"drain": drainer.order, "warn": warner.update, "renew": security.renew})
     link.send(
         "listening",
         port=scheduler.port,
+        pages_port=serve_pages(scheduler, security),
         address=scheduler.contact_address or scheduler.address,
     )
     # If one of these fails, a scheduler that carried on would be blind or deaf.
@@ -99,6 +116,7 @@ async def serve(link: Link, start: dict[str, Any]) -> None:
                 scheduler.finished(),
                 drainer.run(),
                 report(link, scheduler, drainer, warner),
+                report_activity(link, watcher),
             ),
         ),
         return_when=asyncio.FIRST_COMPLETED,
