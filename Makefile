@@ -20,7 +20,7 @@ export CHECKPOINT_DISABLE := 1
 
 # The argument is the oldest version that will do. Import by identity needs 1.12.
 terraform = $(or $(TERRAFORM),$(shell $(VENV)/python scripts/find_terraform.py $(1) $(TOOLS)/terraform),$(error no Terraform to be had))
-LAB_ENV = TF_ACC=1 TF_ACC_TERRAFORM_PATH="$(call terraform,1.12)" LAB_PYTHON="$(CURDIR)/$(VENV)/python"
+LAB_ENV = TF_ACC=1 TF_ACC_TERRAFORM_PATH="$(call terraform,1.12)" LAB_PYTHON="$(CURDIR)/$(VENV)/python" LAB_DASHBOARD="$(CURDIR)/$(TOOLS)/dashboard"
 
 .PHONY: build install images demo test test-local test-kerberos test-python lab matrix bench lint docs check-docs clean
 
@@ -48,7 +48,7 @@ demo: build $(TOOLS)/venv.done
 GO_TEST := go test -race -count=1 -timeout=40m -p=1 -parallel=4
 in_lab = $(LAB_ENV) LAB_BACKEND=$(1) $(TOOLS)/bin/lab $(1) --
 # Each lab runs the tests particular to its backend, and these.
-CORE := ApplyReturns|FirstTaskStarts|ScaleDownFinishes|HeadIsKilled|DeadHeadIsRepaired|EveryListener
+CORE := ApplyReturns|FirstTaskStarts|ScaleDownFinishes|HeadIsKilled|DeadHeadIsRepaired|EveryListener|BehindAToken
 TESTS_kubernetes := Kubernetes|GKE
 TESTS_slurm := Batch|SSH|Slurm
 TESTS_sge := Prologues|CanNeverRun
@@ -69,7 +69,7 @@ lab: $(TOOLS)/venv.done
 	go mod download
 	$(BUILD) -o $(TOOLS)/bin/lab ./acceptance/lab
 
-test-local: $(TOOLS)/venv.done $(TOOLS)/older-dask.done $(TOOLS)/oldest.done
+test-local: $(TOOLS)/venv.done $(TOOLS)/older-dask.done $(TOOLS)/oldest.done $(TOOLS)/dashboard.done
 	$(LAB_ENV) LAB_OLDEST_PYTHON="$(CURDIR)/$(TOOLS)/oldest/bin/python" LAB_OLDER_DASK="$(CURDIR)/$(TOOLS)/older-dask" $(GO_TEST) ./... $(TESTFLAGS)
 
 $(LABS:%=test-%): test-%: lab
@@ -78,8 +78,8 @@ $(LABS:%=test-%): test-%: lab
 test-kerberos: lab
 	LAB_YARN=secure LAB_TOKEN_LIFETIME=90000 $(call in_lab,yarn) $(GO_TEST) ./acceptance -run Kerberos $(TESTFLAGS)
 
-test-python: $(TOOLS)/venv.done
-	$(LAB_ENV) LAB_ENGINE=python $(GO_TEST) ./acceptance -run '$(CORE)|Shuffle|DoesNotPickle|ClientRestart' $(TESTFLAGS)
+test-python: $(TOOLS)/dashboard.done
+	$(LAB_ENV) LAB_ENGINE=python $(GO_TEST) ./acceptance -run '$(CORE)|Shuffle|DoesNotPickle|ClientRestart|InChromium' $(TESTFLAGS)
 
 matrix:
 	for engine in python go; do LAB_ENGINE=$$engine $(MAKE) test-local $(LABS:%=test-%) test-kerberos CORE=. SLOW= || exit; done
@@ -122,6 +122,10 @@ $(TOOLS)/venv.done: requirements.txt
 $(TOOLS)/older-dask.done: $(TOOLS)/venv.done
 	$(VENV)/python -m pip install --quiet --disable-pip-version-check --upgrade --no-deps \
 		--target $(TOOLS)/older-dask dask==2026.7.1 distributed==2026.7.1
+	touch $@
+
+$(TOOLS)/dashboard.done: requirements-dashboard.txt $(TOOLS)/venv.done
+	$(VENV)/python -m pip install --quiet --disable-pip-version-check --upgrade --no-deps --target $(TOOLS)/dashboard -r $<
 	touch $@
 
 $(TOOLS)/oldest.done: requirements-oldest.txt

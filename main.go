@@ -19,6 +19,9 @@ import (
 func main() {
 	debug := flag.Bool("debug", false, "run on its own, for a debugger")
 	flag.Parse()
+	// Terraform takes the level from the start of a line.
+	log.SetFlags(0)
+	log.SetPrefix("[INFO] ")
 	executable, err := os.Executable()
 	if err != nil {
 		log.Fatal(err)

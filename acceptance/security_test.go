@@ -20,6 +20,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/api"
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/pki"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
 func holdsKey(text string) bool { return strings.Contains(text, "PRIVATE KEY") }
@@ -54,19 +55,37 @@ func presenting(bundle *pki.Bundle) *tls.Config {
 
 func (l *lab) clientBundle() *pki.Bundle { return &must(l.cluster.Access(l.t.Context())).Bundle }
 
+func (l *lab) viewerBundle() *pki.Bundle {
+	return must(backend.LoadSecret[pki.Bundle](l.t.Context(), l.cluster.Site.Store(clusterName), backend.ViewerSecret))
+}
+
+// askHead returns the status code of the control API's answer.
+func (l *lab) askHead(as *pki.Bundle, method, path, body string) int {
+	client := http.Client{Transport: &http.Transport{
+		TLSClientConfig: presenting(as), DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return l.cluster.Site.DialHead(ctx, clusterName)
+		},
+	}}
+	response, err := client.Do(must(http.NewRequest(method, "https://head"+path, strings.NewReader(body))))
+	check(err)
+	check(response.Body.Close())
+	return response.StatusCode
+}
+
 func TestEveryListenerNeedsACertificateFromTheClustersOwnCA(t *testing.T) {
 	l := newLab(t)
 	l.run(l.step(cluster(""), pool("cpu", "replicas = 1\ncores = 2")).then(func() {
 		stranger := must(must(pki.NewAuthority(clusterName, 1, time.Now())).Issue(pki.Client, "client", time.Now(), time.Hour))
-		viewer := must(backend.LoadSecret[pki.Bundle](t.Context(), l.cluster.Site.Store(clusterName), backend.ViewerSecret))
 		listeners, admitViewer := l.backend.Listeners(clusterName), 0
-		equal(t, "listeners: the API, the scheduler, two workers and two nannies", len(listeners), 6)
+		equal(t, "listeners: the API, the scheduler, two workers, two nannies, and any dashboard of Dask's",
+			len(listeners), map[string]int{spec.EngineGo: 6, spec.EnginePython: 7}[engineName])
 		for _, address := range listeners {
 			equal(t, address+" answers in the clear", answers(address, nil), false)
 			equal(t, address+" answers with no certificate", answers(address, presenting(nil)), false)
 			equal(t, address+" answers another cluster's client", answers(address, presenting(&stranger)), false)
 			equal(t, address+" answers its own client", answers(address, presenting(l.clientBundle())), true)
-			if answers(address, presenting(viewer)) {
+			if answers(address, presenting(l.viewerBundle())) {
 				admitViewer++
 			}
 		}
@@ -77,17 +96,8 @@ func TestEveryListenerNeedsACertificateFromTheClustersOwnCA(t *testing.T) {
 func TestAClientCannotWriteThroughTheControlAPI(t *testing.T) {
 	l := newLab(t)
 	l.run(l.step(cluster("")).then(func() {
-		client := http.Client{Transport: &http.Transport{
-			TLSClientConfig: presenting(l.clientBundle()), DisableKeepAlives: true,
-			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-				return l.cluster.Site.DialHead(ctx, clusterName)
-			},
-		}}
 		for path, want := range map[string]int{api.ReportPath: http.StatusForbidden, api.StatusPath: http.StatusMethodNotAllowed} {
-			response, err := client.Post("https://head"+path, "application/json", strings.NewReader(`{"evicted": true}`))
-			check(err)
-			check(response.Body.Close())
-			equal(t, "POST "+path, response.StatusCode, want)
+			equal(t, "POST "+path, l.askHead(l.clientBundle(), http.MethodPost, path, `{"evicted": true}`), want)
 		}
 	}))
 }

@@ -75,6 +75,12 @@ func (s *step) plansNothing() *step {
 	return s
 }
 
+// expectingDrift is for a step that damages what it has applied.
+func (s *step) expectingDrift() *step {
+	s.ExpectNonEmptyPlan = true
+	return s
+}
+
 func (s *step) fails(pattern string) *step {
 	s.ExpectError = loosely(pattern)
 	return s

@@ -124,7 +124,7 @@ func awaitWorkers(ctx context.Context, c manage.Cluster, m *clusterModel, diags 
 	wanted := int(m.WaitForWorkers.ValueInt64())
 	waiting, cancel := context.WithTimeout(ctx, tf.Timeout(m.Timeouts, "read", defaultWorkersTimeout))
 	defer cancel()
-	status, err := c.Watch(waiting, func(status *spec.Status) bool {
+	status, err := c.Await(waiting, fmt.Sprintf("%s in cluster %q", spec.Count(wanted, "worker"), c.Name), "", func(status *spec.Status) bool {
 		return status.Workers >= wanted || !slices.ContainsFunc(status.Pools, func(pool spec.PoolStatus) bool {
 			return pool.Ready < pool.Desired && spec.FirstFailure(spec.OfPool(status.Problems, pool.Name)) == nil
 		})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/signal"
 	"syscall"
@@ -23,6 +24,8 @@ type exitCode int
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 func main() {
+	log.SetFlags(0)
+	log.SetPrefix("daskctl: ")
 	root := &cobra.Command{
 		Use: "daskctl", Short: "Connect to, inspect and scale Dask clusters that Terraform manages",
 		Long:    "Most commands take the id of a dask_cluster or dask_worker_pool, as terraform output -raw prints it.",

@@ -11,7 +11,8 @@ import (
 )
 
 func scaleCommand() *cobra.Command {
-	return &cobra.Command{
+	var wait bool
+	command := &cobra.Command{
 		Use:   "scale POOL_ID REPLICAS",
 		Short: "Set a pool's replicas in its stored spec; that is drift, which the next apply undoes",
 		Args:  arguments(2),
@@ -37,7 +38,12 @@ func scaleCommand() *cobra.Command {
 			if err == nil && !status.Running {
 				return status.Problems[0]
 			}
+			if err == nil && wait {
+				return cluster.AwaitSize(ctx, id.Pool)
+			}
 			return err
 		},
 	}
+	command.Flags().BoolVar(&wait, "wait", false, "wait until the pool has that size, or fails")
+	return command
 }

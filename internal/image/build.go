@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/progress"
 )
 
 // Path is where an image has daskd.
@@ -56,8 +57,11 @@ func (i *Image) In(repository name.Repository) name.Digest {
 
 // Build adds daskd to each of a base's platforms. It downloads the base's layers, and writes nothing.
 func Build(base *Base, daskd Daskd) (*Image, error) {
+	waiting := progress.For("the image to be built")
+	defer waiting.End()
 	index := mutate.Annotations(empty.Index, map[string]string{versionAnnotation: daskd.Version}).(v1.ImageIndex)
 	for _, from := range base.platforms {
+		waiting.Note("reading the base's layers for %s", from.platform)
 		binary, err := daskd.binary(from.platform.Architecture)
 		if err != nil {
 			return nil, err

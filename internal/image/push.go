@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/progress"
 )
 
 // Publish adds a package's daskd to base, pushes the result, and returns its name pinned by digest.
@@ -44,7 +45,22 @@ func (i *Image) Push(ctx context.Context, repository name.Repository) error {
 }
 
 func (i *Image) push(ctx context.Context, repository name.Repository) error {
-	pusher, err := remote.NewPusher(options(ctx)...)
+	waiting := progress.For("the push to %s", repository)
+	defer waiting.End()
+	// It is never closed: after a failure, the library may still send on it.
+	updates, pushed := make(chan v1.Update, 1024), make(chan struct{})
+	defer close(pushed)
+	go func() {
+		for {
+			select {
+			case update := <-updates:
+				waiting.Moved(update.Complete, update.Total)
+			case <-pushed:
+				return
+			}
+		}
+	}()
+	pusher, err := remote.NewPusher(append(options(ctx), remote.WithProgress(updates))...)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/progress"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
@@ -124,7 +125,9 @@ func (c Cluster) Update(ctx context.Context, wanted *spec.Cluster, runtime backe
 			}
 		}
 		if checker, able := c.Site.(backend.HeadChecker); able {
-			if err := checker.CheckHead(ctx, wanted); err != nil {
+			trial := progress.For("a trial of the new settings of cluster %q", c.Name)
+			err := checker.CheckHead(ctx, wanted)
+			if trial.End(); err != nil {
 				return Outcome{}, err
 			}
 		}
@@ -161,7 +164,7 @@ func (c Cluster) probe(ctx context.Context, software spec.Software, scheduler bo
 }
 
 func (c Cluster) awaitIdle(ctx context.Context) error {
-	status, err := c.Watch(ctx, func(status *spec.Status) bool {
+	status, err := c.Await(ctx, fmt.Sprintf("cluster %q to be idle", c.Name), "", func(status *spec.Status) bool {
 		// Work that waits for replicas which will never come must not block the change that mends them.
 		coming := slices.ContainsFunc(status.Problems, func(p spec.Problem) bool { return p.Severity == spec.Waiting })
 		return status.RunningTasks == 0 && (status.WaitingTasks == 0 || !coming)
@@ -177,7 +180,7 @@ func (c Cluster) awaitIdle(ctx context.Context) error {
 // fails gives only a warning, since the same apply may be about to change it.
 func (c Cluster) awaitRejoin(ctx context.Context, specs *backend.Specs) (Outcome, error) {
 	began := time.Now()
-	status, err := c.Watch(ctx, func(status *spec.Status) bool {
+	status, err := c.Await(ctx, fmt.Sprintf("the replicas of cluster %q to rejoin", c.Name), "", func(status *spec.Status) bool {
 		return !slices.ContainsFunc(status.Pools, func(pool spec.PoolStatus) bool {
 			stored, problems := specs.Pools[pool.Name].Spec, spec.OfPool(status.Problems, pool.Name)
 			queued := pool.Starting == 0 && time.Since(began) > queuePatience &&

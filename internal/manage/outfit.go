@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
+	"github.com/daskform/terraform-provider-dask/internal/progress"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
@@ -35,9 +36,12 @@ func (bare) Inspect(context.Context, *spec.Cluster, []*spec.Pool) ([]spec.Proble
 // awaitAddress waits for the address outside. If that is still to come when
 // the time is up, the cluster works all the same, so it is only a warning.
 func (c Cluster) awaitAddress(ctx context.Context, cluster *spec.Cluster) (warnings []spec.Problem, err error) {
+	waiting := progress.For("the outside address of cluster %q", c.Name)
+	defer waiting.End()
 	for {
 		_, err := c.outfitter().OutsideAddress(ctx, cluster)
 		if problem, pending := errors.AsType[spec.Problem](err); pending {
+			waiting.Note("%s", problem.Message)
 			warnings = []spec.Problem{problem.Rated(spec.Waiting)}
 		} else if ctx.Err() == nil {
 			return nil, err

@@ -158,7 +158,9 @@ func (c Cluster) DeletePool(ctx context.Context, name string) (Outcome, error) {
 	}
 	var outcome Outcome
 	if before.Status.Running && before.Specs.Pools[name].Spec != nil {
-		status, err := c.Watch(ctx, func(status *spec.Status) bool { return len(status.Pool(name).Replicas) == 0 })
+		status, err := c.Await(ctx, fmt.Sprintf("pool %q to drain", name), name, func(status *spec.Status) bool {
+			return len(status.Pool(name).Replicas) == 0
+		})
 		if err != nil && ctx.Err() != nil {
 			err = cutShort(ctx, fmt.Sprintf("%s of pool %q to drain", spec.Count(len(status.Pool(name).Replicas), "replica"), name))
 		}

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/api"
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/pki"
+	"github.com/daskform/terraform-provider-dask/internal/progress"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
@@ -35,9 +37,35 @@ func (c Cluster) Watch(ctx context.Context, done func(*spec.Status) bool) (*spec
 	return c.watch(ctx, headPatience, forever, done)
 }
 
+// Await is Watch for what may take long. Meanwhile it tells how one pool stands, or with no name the cluster.
+func (c Cluster) Await(ctx context.Context, what, pool string, done func(*spec.Status) bool) (*spec.Status, error) {
+	waiting := progress.For("%s", what)
+	defer waiting.End()
+	return c.Watch(ctx, func(status *spec.Status) bool {
+		waiting.Note("%s", standing(status, pool))
+		return done(status)
+	})
+}
+
+func standing(status *spec.Status, pool string) string {
+	parts, problems := []string{spec.Count(status.Workers, "worker") + " and " + spec.Count(status.RunningTasks+status.WaitingTasks, "task")}, status.Problems
+	if p := status.Pool(pool); pool != "" {
+		parts, problems = []string{fmt.Sprintf("%d of %d replicas ready", p.Ready, p.Desired)}, spec.OfPool(problems, pool)
+		if p.Draining+p.Outdated > 0 {
+			parts = append(parts, fmt.Sprintf("%d draining and %d outdated", p.Draining, p.Outdated))
+		}
+	}
+	for _, problem := range problems[:min(len(problems), shownIncidents)] {
+		parts = append(parts, problem.Message)
+	}
+	return strings.Join(parts, "; ")
+}
+
 // watch gives a head that runs patience to answer, and one that is pending pendingPatience to run.
 func (c Cluster) watch(ctx context.Context, patience, pendingPatience time.Duration, done func(*spec.Status) bool) (*spec.Status, error) {
 	last := &spec.Status{Cluster: c.Name}
+	waiting := progress.For("the head of cluster %q", c.Name)
+	defer waiting.End()
 	for heard, pending := time.Now(), time.Now(); ; {
 		head, err := c.Site.Head(ctx, c.Name)
 		if err != nil {
@@ -48,6 +76,7 @@ func (c Cluster) watch(ctx context.Context, patience, pendingPatience time.Durat
 		}
 		// A backend's word lags, so even a head that it calls pending is tried.
 		err = c.follow(ctx, func(status *spec.Status) bool {
+			waiting.End()
 			last, heard, head.Pending = status, time.Now(), false
 			return done(status)
 		})
@@ -58,7 +87,8 @@ func (c Cluster) watch(ctx context.Context, patience, pendingPatience time.Durat
 			return last, err
 		}
 		silent := time.Since(heard)
-		if head.Pending {
+		if waiting.Note("%v", err); head.Pending {
+			waiting.Note("%s", head.Cause.Message)
 			if last, pending = c.headless(head.Cause, "does not run yet", spec.Waiting), time.Now(); silent >= pendingPatience {
 				return last, nil
 			}

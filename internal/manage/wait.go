@@ -28,7 +28,7 @@ func (c Cluster) awaitPool(ctx context.Context, name string, before *spec.Status
 		return outcome, Missing(c.ID().PoolID(name))
 	}
 
-	status, err := c.Watch(ctx, func(status *spec.Status) bool {
+	status, err := c.Await(ctx, fmt.Sprintf("pool %q", name), name, func(status *spec.Status) bool {
 		return !pool.WaitForReady || settled(status.Pool(name), autoscaler) || spec.FirstFailure(spec.OfPool(status.Problems, name)) != nil
 	})
 	if err != nil && ctx.Err() == nil {
@@ -52,6 +52,17 @@ func (c Cluster) awaitPool(ctx context.Context, name string, before *spec.Status
 	}
 	outcome.Warnings = slices.Concat(problems, incidentsSince(before, status, name))
 	return outcome, nil
+}
+
+// AwaitSize waits until a pool has the replicas that it wants, or fails.
+func (c Cluster) AwaitSize(ctx context.Context, name string) error {
+	status, err := c.Await(ctx, fmt.Sprintf("pool %q", name), name, func(status *spec.Status) bool {
+		return settled(status.Pool(name), nil) || spec.FirstFailure(spec.OfPool(status.Problems, name)) != nil
+	})
+	if failure := spec.FirstFailure(PoolProblems(status, name)); failure != nil {
+		return *failure
+	}
+	return err
 }
 
 func settled(pool spec.PoolStatus, autoscaler *spec.Autoscaler) bool {

@@ -18,6 +18,8 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend/batch/shell"
 	"github.com/daskform/terraform-provider-dask/internal/backend/filestore"
 	"github.com/daskform/terraform-provider-dask/internal/backend/folder"
+	"github.com/daskform/terraform-provider-dask/internal/progress"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
 // architectures has Go's name for each machine that the provider carries a daskd for.
@@ -162,6 +164,7 @@ func (v *visit) upload(ctx context.Context, runtime backend.Runtime) (name strin
 	if _, err := v.Run(ctx, "mkdir -p "+dir); err != nil {
 		return "", err
 	}
+	defer progress.For("the upload of daskd, which has %s, to %s", spec.FormatBytes(int64(len(binary))), v.path()).End()
 	if err := v.Upload(ctx, draft, binary); err != nil {
 		return "", err
 	}

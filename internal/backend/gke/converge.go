@@ -5,10 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"time"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
+
+	"github.com/daskform/terraform-provider-dask/internal/progress"
 )
 
 const (
@@ -31,9 +32,11 @@ func (h *Host) converge(ctx context.Context, next planner) error {
 	}
 	done, pause, unclearFailures := doneSteps{}, h.newBackoff(), 0
 	var lastCause error
+	waiting := progress.For("GKE")
+	defer waiting.End()
 	for {
-		finished, err := h.advance(ctx, next, done)
-		_, waiting := errors.AsType[waitError](err)
+		finished, err := h.advance(ctx, next, done, waiting)
+		_, mustWait := errors.AsType[waitError](err)
 		switch {
 		case finished:
 			return nil
@@ -44,15 +47,13 @@ func (h *Host) converge(ctx context.Context, next planner) error {
 			return fmt.Errorf("%w: %w", lastCause, ctx.Err())
 		case ctx.Err() != nil:
 			return err
-		case waiting || busy(err):
+		case mustWait || busy(err):
 		case (outage(err) || outdated(err)) && unclearFailures < maxUnclearFailures:
 			unclearFailures++
 		default:
 			return err
 		}
-		if lastCause == nil || lastCause.Error() != err.Error() {
-			log.Printf("[INFO] %v; looking again", err)
-		}
+		waiting.Note("%v", err)
 		lastCause = err
 		if err := pause.wait(ctx); err != nil {
 			return fmt.Errorf("%w: %w", lastCause, err)
@@ -68,7 +69,7 @@ func (w waitError) Error() string { return string(w) }
 var errStillRunning = errors.New("GKE goes on with it")
 
 // advance takes at most one step.
-func (h *Host) advance(ctx context.Context, next planner, done doneSteps) (finished bool, err error) {
+func (h *Host) advance(ctx context.Context, next planner, done doneSteps, waiting *progress.Wait) (finished bool, err error) {
 	cluster, err := h.cluster(ctx, 0)
 	if err != nil {
 		return false, err
@@ -84,6 +85,7 @@ func (h *Host) advance(ctx context.Context, next planner, done doneSteps) (finis
 	case done[step.action]:
 		return false, fmt.Errorf("%s had no effect, although GKE reported success; check whether something else manages it", step.action)
 	}
+	waiting.Note("%s", step.action)
 	if err := h.run(ctx, step); err != nil {
 		return false, fmt.Errorf("%s: %w", step.action, err)
 	}
@@ -102,7 +104,6 @@ func (h *Host) run(ctx context.Context, step *step) error {
 		return err
 	}
 	name := operation.GetName()
-	log.Printf("[INFO] %s: waiting for %s", step.action, name)
 	request := &containerpb.GetOperationRequest{Name: h.config.locationPath() + "/operations/" + name}
 	for pause := h.newBackoff(); operation.GetStatus() != containerpb.Operation_DONE; {
 		if err := pause.wait(ctx); err != nil {

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
+	"github.com/daskform/terraform-provider-dask/internal/progress"
+	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
 const (
@@ -23,6 +25,8 @@ const (
 // the time runs out, it names what is left and what holds it.
 func (c connected) deleteAll(ctx context.Context, selector string, kinds ...kube.Kind) error {
 	var left []string
+	waiting := progress.For("Kubernetes to remove %s", selector)
+	defer waiting.End()
 	for delay := firstGoneCheck; ; delay = min(delay*5/4, lastGoneCheck) {
 		found := make([][]string, len(kinds))
 		err := each(kinds, func(i int, kind kube.Kind) error {
@@ -43,6 +47,7 @@ func (c connected) deleteAll(ctx context.Context, selector string, kinds ...kube
 			if left = slices.Concat(found...); len(left) == 0 {
 				return nil
 			}
+			waiting.Note("%s left, such as %s", spec.Count(len(left), "object"), left[0])
 		} else if ctx.Err() == nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/hadoop"
 	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/staging"
+	"github.com/daskform/terraform-provider-dask/internal/progress"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
@@ -86,7 +87,9 @@ func hashFile(path string) (string, error) {
 
 func upload(ctx context.Context, dir *staging.Dir, path, name string) (file hadoop.File, err error) {
 	err = withFile(path, func(content *io.SectionReader) error {
-		file, err = dir.Upload(ctx, name, content)
+		waiting := progress.For("the upload of %s to HDFS", path)
+		defer waiting.End()
+		file, err = dir.Upload(ctx, name, waiting.Reading(content))
 		return err
 	})
 	if err != nil {
