@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/tf"
 )
@@ -87,4 +89,26 @@ func timeoutsAttribute(descriptions map[string]string) schema.Attribute {
 	return schema.SingleNestedAttribute{
 		MarkdownDescription: "How long each operation may wait." + live, Optional: true, Attributes: operations,
 	}
+}
+
+type attributes = map[string]schema.Attribute
+
+func optionalText(description string) schema.Attribute {
+	return schema.StringAttribute{MarkdownDescription: description, Optional: true}
+}
+
+func optionalMap(description string) schema.Attribute {
+	return schema.MapAttribute{MarkdownDescription: description, Optional: true, ElementType: types.StringType}
+}
+
+func optionalList(description string) schema.Attribute {
+	return schema.ListAttribute{MarkdownDescription: description, Optional: true, ElementType: types.StringType}
+}
+
+func optionalObjects(description string, row attributes) schema.Attribute {
+	return schema.ListNestedAttribute{MarkdownDescription: description, Optional: true, NestedObject: schema.NestedAttributeObject{Attributes: row}}
+}
+
+func positive(description string) schema.Attribute {
+	return schema.Int64Attribute{MarkdownDescription: description, Optional: true, Validators: []validator.Int64{int64validator.AtLeast(1)}}
 }

@@ -3,19 +3,13 @@ package resources
 import (
 	"maps"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
 // As in kubernetes.go, the structs of package spec are the models.
-
-func positive(description string) schema.Attribute {
-	return schema.Int64Attribute{MarkdownDescription: description, Optional: true, Validators: []validator.Int64{int64validator.AtLeast(1)}}
-}
 
 // jobAttributes adds those of spec.Job to own.
 func jobAttributes(walltime spec.Duration, change string, own attributes) attributes {

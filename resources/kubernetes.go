@@ -6,28 +6,9 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/float64validator"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
 // The nested attributes here have the JSON names of their structs in package spec, which are their models.
-
-type attributes = map[string]schema.Attribute
-
-func optionalText(description string) schema.Attribute {
-	return schema.StringAttribute{MarkdownDescription: description, Optional: true}
-}
-
-func optionalMap(description string) schema.Attribute {
-	return schema.MapAttribute{MarkdownDescription: description, Optional: true, ElementType: types.StringType}
-}
-
-func optionalList(description string) schema.Attribute {
-	return schema.ListAttribute{MarkdownDescription: description, Optional: true, ElementType: types.StringType}
-}
-
-func optionalObjects(description string, row attributes) schema.Attribute {
-	return schema.ListNestedAttribute{MarkdownDescription: description, Optional: true, NestedObject: schema.NestedAttributeObject{Attributes: row}}
-}
 
 // podAttributes adds those of spec.Pod to own. change is what a change does, and
 // shared what it does to the settings that pools take from their cluster.

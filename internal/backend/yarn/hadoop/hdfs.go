@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"time"
-
-	"github.com/daskform/terraform-provider-dask/internal/backend"
 )
 
 // HDFS is a file system, reached through WebHDFS. All that it makes is its owner's alone.
@@ -156,12 +154,4 @@ func (h *HDFS) DelegationToken(ctx context.Context, renewer string) (string, err
 	var got struct{ URLString string }
 	err := h.decode(ctx, operation(http.MethodGet, "GETDELEGATIONTOKEN", "/", "renewer", renewer), "Token", &got)
 	return got.URLString, err
-}
-
-// IgnoreAbsent drops the error for a path that is not there.
-func IgnoreAbsent(err error) error {
-	if errors.Is(err, backend.ErrNotFound) {
-		return nil
-	}
-	return err
 }

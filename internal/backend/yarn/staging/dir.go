@@ -6,14 +6,11 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"path"
 	"sync"
 
-	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/hadoop"
 )
 
@@ -122,35 +119,4 @@ func (d *Dir) writeFile(ctx context.Context, file string, data []byte) error {
 		return err
 	}
 	return d.HDFS.Replace(ctx, draft, file)
-}
-
-// Note is a file that one side leaves for the other. Since each may be of an
-// earlier release, its fields are only ever added to.
-type Note[T any] string
-
-func (n Note[T]) file(d *Dir) string { return d.path(headDir, string(n)+extension) }
-
-// Read returns the zero value for a note that is not there.
-func (n Note[T]) Read(ctx context.Context, d *Dir) (value T, err error) {
-	file := n.file(d)
-	data, err := d.readFile(ctx, file)
-	if errors.Is(err, backend.ErrNotFound) {
-		return value, nil
-	}
-	if err == nil && json.Unmarshal(data, &value) != nil {
-		err = fmt.Errorf("%s on HDFS is damaged; delete it", file)
-	}
-	return value, err
-}
-
-// Remove does nothing if the note is not there.
-func (n Note[T]) Remove(ctx context.Context, d *Dir) error { return d.HDFS.Delete(ctx, n.file(d)) }
-
-// Write replaces a note atomically.
-func (n Note[T]) Write(ctx context.Context, d *Dir, value T) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return d.writeFile(ctx, n.file(d), data)
 }

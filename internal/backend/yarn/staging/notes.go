@@ -2,13 +2,13 @@ package staging
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
+	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/hadoop"
-	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
 // The provider writes the first of these, and the head the others.
@@ -55,47 +55,33 @@ func (d *Dir) HeadAddress(ctx context.Context) (string, error) {
 	return announced.Address, err
 }
 
-// BriefSecret is the name of a Brief among a container's credentials.
-const BriefSecret = "dask.brief"
+// Note is a file that one side leaves for the other. Since each may be of an
+// earlier release, its fields are only ever added to.
+type Note[T any] string
 
-// Brief is all that a master is told as it is submitted.
-type Brief struct {
-	Access Access `json:"access"`
-	// Files are those that its replicas get too.
-	Files []hadoop.File `json:"files"`
-	// Settings have their defaults filled in.
-	Settings spec.YARNCluster `json:"settings"`
-	// Trial, if set, makes it only try this software and finish.
-	Trial *spec.Software `json:"trial,omitempty"`
-	// RenewAt and Ends are set if its token is all that it has to reach HDFS with.
-	RenewAt time.Time `json:"renew_at,omitzero"`
-	Ends    time.Time `json:"ends,omitzero"`
-}
+func (n Note[T]) file(d *Dir) string { return d.path(headDir, string(n)+extension) }
 
-// Access is how a container reaches its cluster's folder.
-type Access struct {
-	Path      string   `json:"path"`
-	User      string   `json:"user"`
-	NameNodes []string `json:"name_nodes"`
-	Authority []byte   `json:"authority,omitempty"`
-}
-
-// Diagnose returns the problem that a master finished with, from the diagnostics that YARN kept.
-func Diagnose(diagnostics string) spec.Problem {
-	diagnostics, tail, _ := strings.Cut(strings.TrimSpace(diagnostics), "\nLog tail:\n")
-	code, detail, _ := strings.Cut(diagnostics, ": ")
-	if _, known := spec.Advices[spec.Code(code)]; !known {
-		return spec.Problem{Code: spec.HeadDead, Message: diagnostics}
+// Read returns the zero value for a note that is not there.
+func (n Note[T]) Read(ctx context.Context, d *Dir) (value T, err error) {
+	file := n.file(d)
+	data, err := d.readFile(ctx, file)
+	if errors.Is(err, backend.ErrNotFound) {
+		return value, nil
 	}
-	mend := detail[strings.LastIndex(detail, "\n")+1:]
-	return spec.Problem{Code: spec.Code(code), Message: strings.TrimSuffix(detail, "\n"+mend), Mend: mend, LogTail: tail}
+	if err == nil && json.Unmarshal(data, &value) != nil {
+		err = fmt.Errorf("%s on HDFS is damaged; delete it", file)
+	}
+	return value, err
 }
 
-// Command runs daskd in a container. YARN puts it between double quotes, so it holds none, and no text of a user's.
-func Command(role string) string {
-	return fmt.Sprintf("exec >><LOG_DIR>/%s 2>&1; test ! -f %s/bin/activate || . %[2]s/bin/activate; exec ./%s$HOSTTYPE %s",
-		hadoop.LogFile, spec.EnvironmentDir, DaskdPrefix, role)
-}
+// Remove does nothing if the note is not there.
+func (n Note[T]) Remove(ctx context.Context, d *Dir) error { return d.HDFS.Delete(ctx, n.file(d)) }
 
-// DaskdPrefix and Bash's name for an architecture are the name of daskd in a container.
-const DaskdPrefix = "daskd-"
+// Write replaces a note atomically.
+func (n Note[T]) Write(ctx context.Context, d *Dir, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return d.writeFile(ctx, n.file(d), data)
+}
