@@ -80,7 +80,7 @@ func textAttribute[T ~string](description string, fallback T, change string) sch
 // timeoutsAttribute takes a description for each operation that has a timeout.
 // The framework's module for these would refuse spellings such as "01:30:00".
 func timeoutsAttribute(descriptions map[string]string) schema.Attribute {
-	operations := map[string]schema.Attribute{}
+	operations := attributes{}
 	for operation, description := range descriptions {
 		operations[operation] = schema.StringAttribute{
 			MarkdownDescription: description, Optional: true, Validators: []validator.String{tf.Duration},

@@ -56,7 +56,7 @@ func (*autoscaler) Schema(_ context.Context, _ resource.SchemaRequest, resp *res
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Sizes one pool to the work that it can run and the data that it holds. It runs in the cluster's head, " +
 			"and never removes a busy replica or the last copy of data. Without it, the pool keeps the size that it has.",
-		Attributes: map[string]schema.Attribute{
+		Attributes: attributes{
 			"id":      idAttribute(),
 			"pool_id": parentAttribute(spec.KindPool, "The `id` of a `dask_worker_pool` that does not set `replicas`."),
 			"min_replicas": schema.Int64Attribute{

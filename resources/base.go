@@ -1,4 +1,5 @@
-// Package resources holds the provider's managed resources, one to a file.
+// Package resources holds the provider's managed resources. A nested attribute
+// has the JSON names of its struct in package spec, which is its model.
 package resources
 
 import (
@@ -22,7 +23,7 @@ const (
 	defaultDeleteTimeout = 5 * time.Minute
 )
 
-// base is what the three resources do alike.
+// base is what the resources that have a stored spec do alike.
 type base struct {
 	kind    spec.Kind
 	backend *tf.Backend

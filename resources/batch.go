@@ -9,8 +9,6 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
-// As in kubernetes.go, the structs of package spec are the models.
-
 // jobAttributes adds those of spec.Job to own.
 func jobAttributes(walltime spec.Duration, change string, own attributes) attributes {
 	maps.Copy(own, attributes{

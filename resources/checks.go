@@ -2,6 +2,7 @@ package resources
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -62,4 +63,14 @@ func reportFaults(config tfsdk.Config, faults []spec.Fault, diags *diag.Diagnost
 			diags.AddAttributeError(path.Root(root), "Invalid "+fault.Attribute, fault.Message+".")
 		}
 	}
+}
+
+// checkRuntimeVersion accepts only a daskd that is to be had: the provider's, or the one that is present.
+func checkRuntimeVersion(configured, carried, present types.String, diags *diag.Diagnostics) bool {
+	if configured.IsNull() || configured.IsUnknown() || configured == carried || configured == present {
+		return true
+	}
+	diags.AddAttributeError(path.Root("runtime_version"), "Invalid runtime_version",
+		fmt.Sprintf("This provider carries %s, not %s. Set that, or leave runtime_version out.", carried, configured))
+	return false
 }

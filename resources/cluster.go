@@ -85,7 +85,7 @@ func (*cluster) Schema(_ context.Context, _ resource.SchemaRequest, resp *resour
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "The head of a Dask cluster: its scheduler, and the control loop that sizes its pools. " +
 			"Restarting the head keeps the replicas but loses all tasks and data, so the plan warns of it and apply waits for an idle cluster.",
-		Attributes: map[string]schema.Attribute{
+		Attributes: attributes{
 			"id":   idAttribute(),
 			"name": nameAttribute("The cluster's name, unique on its backend."),
 			"python": textAttribute("An interpreter that has Dask, where the cluster runs: a whole path, or a name on the `PATH`.",
@@ -97,15 +97,9 @@ func (*cluster) Schema(_ context.Context, _ resource.SchemaRequest, resp *resour
 			"yarn":         clusterYARNAttribute(),
 			"files_digest": filesDigestAttribute(),
 			"engine":       engineAttribute(),
-			"env": schema.MapAttribute{
-				MarkdownDescription: "Environment variables of the scheduler and of all workers." + restarts,
-				Optional:            true, ElementType: types.StringType,
-			},
-			"config": schema.MapAttribute{
-				MarkdownDescription: "Dask's own settings for the scheduler and all workers, by dotted key. Values are read as Dask reads " +
-					"its environment variables, so write a list with `jsonencode`." + restarts,
-				Optional: true, ElementType: types.StringType,
-			},
+			"env":          optionalMap("Environment variables of the scheduler and of all workers." + restarts),
+			"config": optionalMap("Dask's own settings for the scheduler and all workers, by dotted key. Values are read as Dask reads " +
+				"its environment variables, so write a list with `jsonencode`." + restarts),
 			"scheduler_port": schema.Int64Attribute{
 				MarkdownDescription: "The scheduler's port. On Kubernetes the default is 8786. Elsewhere it takes a free one, and keeps it across restarts if it can." + restarts,
 				Optional:            true,
@@ -164,9 +158,7 @@ func (r *cluster) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest
 	if state == nil {
 		state = &clusterModel{RuntimeVersion: carried}
 	}
-	if !configured.IsNull() && !configured.IsUnknown() && configured != carried && configured != state.RuntimeVersion {
-		resp.Diagnostics.AddAttributeError(attribute, "Invalid runtime_version",
-			fmt.Sprintf("This provider carries %s, not %s. Set that, or leave runtime_version out.", carried, configured))
+	if !checkRuntimeVersion(configured, carried, state.RuntimeVersion, &resp.Diagnostics) {
 		return
 	}
 	if configured.IsNull() {

@@ -87,7 +87,7 @@ func (*containerImage) Schema(_ context.Context, _ resource.SchemaRequest, resp 
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "An image for Kubernetes and GKE: any image that has Dask, plus `daskd`, pushed to your registry with no Docker daemon. " +
 			"Destroy deletes nothing from the registry, since a cluster may still run the image. See [Images](../guides/images.md).",
-		Attributes: map[string]schema.Attribute{
+		Attributes: attributes{
 			"id": schema.StringAttribute{
 				MarkdownDescription: "`base` and `ref`, joined by a comma. Import takes it.", Computed: true,
 			},

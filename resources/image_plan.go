@@ -22,10 +22,9 @@ func (r *containerImage) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	var plan imageModel
 	var state *imageModel
 	var configured types.String
-	attribute := path.Root("runtime_version")
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, attribute, &configured)...)
+	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("runtime_version"), &configured)...)
 	if resp.Diagnostics.HasError() {
 		return
 	}
@@ -34,6 +33,9 @@ func (r *containerImage) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	if state != nil {
 		present = state.RuntimeVersion
 	}
+	if !checkRuntimeVersion(configured, carried, present, &resp.Diagnostics) {
+		return
+	}
 	plan.ID, plan.Ref, plan.BaseDigest, plan.RuntimeVersion = unknown, unknown, unknown, configured
 	switch {
 	case configured.IsNull() && present == carried:
@@ -41,10 +43,6 @@ func (r *containerImage) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	case configured.IsNull():
 		// It depends on whether the image is built again.
 		plan.RuntimeVersion = unknown
-	case !configured.IsUnknown() && configured != carried && configured != present:
-		resp.Diagnostics.AddAttributeError(attribute, "Invalid runtime_version",
-			fmt.Sprintf("This provider carries %s, not %s. Set that, or leave runtime_version out.", carried, configured))
-		return
 	}
 	if !plan.Base.IsUnknown() {
 		limited, cancel := imageDeadline(ctx, &plan, "read")

@@ -8,8 +8,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 )
 
-// The nested attributes here have the JSON names of their structs in package spec, which are their models.
-
 // podAttributes adds those of spec.Pod to own. change is what a change does, and
 // shared what it does to the settings that pools take from their cluster.
 func podAttributes(containers, change, shared string, own attributes) attributes {

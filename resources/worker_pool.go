@@ -114,7 +114,7 @@ func (*workerPool) Schema(_ context.Context, _ resource.SchemaRequest, resp *res
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Replicas of one shape, each of which runs one or more Dask workers. " +
 			"A roll starts each new replica before it drains an old one, so it loses no task and no data.",
-		Attributes: map[string]schema.Attribute{
+		Attributes: attributes{
 			"id":         idAttribute(),
 			"cluster_id": parentAttribute(spec.KindCluster, "The `id` of the `dask_cluster`."),
 			"name":       nameAttribute("The pool's name, unique in its cluster."),
@@ -154,10 +154,7 @@ func (*workerPool) Schema(_ context.Context, _ resource.SchemaRequest, resp *res
 				MarkdownDescription: "Take only tasks that ask for this pool's resources, or name its workers. Default `false`." + rolls,
 				Optional:            true, Computed: true, Default: booldefault.StaticBool(false),
 			},
-			"python": schema.StringAttribute{
-				MarkdownDescription: "The workers' interpreter, if not the cluster's. It must have the same Dask and minor version of Python." + rolls,
-				Optional:            true,
-			},
+			"python":     optionalText("The workers' interpreter, if not the cluster's. It must have the same Dask and minor version of Python." + rolls),
 			"image":      optionalText("On Kubernetes and GKE, the workers' image, if not the cluster's. It must have the same Dask and minor version of Python." + rolls),
 			"kubernetes": poolKubernetesAttribute(),
 			"gke":        poolGKEAttribute(),
@@ -166,12 +163,8 @@ func (*workerPool) Schema(_ context.Context, _ resource.SchemaRequest, resp *res
 			"job_script": schema.StringAttribute{
 				MarkdownDescription: "On a batch system, the script of each job, as the plan shows it. The words in capitals stand for what the head fills in.", Computed: true,
 			},
-			"env": schema.MapAttribute{
-				MarkdownDescription: "Environment variables of the workers, over the cluster's." + rolls, Optional: true, ElementType: types.StringType,
-			},
-			"config": schema.MapAttribute{
-				MarkdownDescription: "Dask's own settings for the workers, over the cluster's." + rolls, Optional: true, ElementType: types.StringType,
-			},
+			"env":    optionalMap("Environment variables of the workers, over the cluster's." + rolls),
+			"config": optionalMap("Dask's own settings for the workers, over the cluster's." + rolls),
 			"drain_timeout": textAttribute("How long a replica that must go may take to finish its tasks and move its data.",
 				spec.DefaultDrainTimeout, live),
 			"death_timeout": textAttribute("How long a replica that cannot reach its head waits for it before it ends itself.",

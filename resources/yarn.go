@@ -6,8 +6,6 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
-// As in kubernetes.go, the structs of package spec are the models.
-
 const resubmits = " A change replaces the application, and so restarts the head and replaces the replicas."
 
 func clusterYARNAttribute() schema.Attribute {
