@@ -76,7 +76,7 @@ func (c *Cluster) OnBatch() BatchCluster {
 	if head := b.HeadJob; head != nil {
 		b.HeadJob = &HeadJob{
 			Job: head.meaning(DefaultHeadWalltime), Cores: max(1, head.Cores),
-			Memory: Size(fmt.Sprint(cmp.Or(head.Memory, DefaultHeadMemory).Bytes(), "B")),
+			Memory: cmp.Or(head.Memory, DefaultHeadMemory).respelled(),
 		}
 	}
 	return b
@@ -103,9 +103,7 @@ func (j Job) meaning(walltime Duration) Job {
 func (n Node) meaning() Node {
 	n.Interface = strings.TrimSpace(n.Interface)
 	n.Prologue = tidy([]string{strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.Join(n.Prologue, "\n"))})
-	if ports := n.PortRange.Value(); ports != (Ports{}) {
-		n.PortRange = PortRange(fmt.Sprintf("%d-%d", ports.First, ports.Last))
-	}
+	n.PortRange = n.PortRange.respelled()
 	return n
 }
 

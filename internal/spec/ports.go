@@ -46,3 +46,11 @@ func (r PortRange) Value() Ports {
 	ports, _ := r.Parse()
 	return ports
 }
+
+// respelled is the same for all spellings of one range.
+func (r PortRange) respelled() PortRange {
+	if ports := r.Value(); ports != (Ports{}) {
+		return PortRange(fmt.Sprintf("%d-%d", ports.First, ports.Last))
+	}
+	return r
+}

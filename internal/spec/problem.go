@@ -10,7 +10,7 @@ import (
 // Code is the stable name of a kind of problem.
 type Code string
 
-// The problem codes. Each has an entry in Advice.
+// The problem codes. Each has an entry in Advices.
 const (
 	ClusterMissing   Code = "cluster_missing"
 	HeadDead         Code = "head_dead"

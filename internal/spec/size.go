@@ -45,6 +45,9 @@ func (s Size) Bytes() int64 {
 	return bytes
 }
 
+// respelled is the same for all spellings of one size.
+func (s Size) respelled() Size { return Size(fmt.Sprint(s.Bytes(), "B")) }
+
 // FormatBytes prints a size for people, in binary units.
 func FormatBytes(bytes int64) string {
 	value, unit := float64(bytes), "B"

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -18,10 +19,7 @@ type Software struct {
 
 // Over lays s over base, as a pool's settings lie over its cluster's.
 func (s Software) Over(base Software) Software {
-	merged := Software{Python: base.Python, Env: map[string]string{}, Config: map[string]string{}}
-	if s.Python != "" {
-		merged.Python = s.Python
-	}
+	merged := Software{Python: cmp.Or(s.Python, base.Python), Env: map[string]string{}, Config: map[string]string{}}
 	for _, layer := range []Software{base, s} {
 		maps.Copy(merged.Env, layer.Env)
 		for key, value := range layer.Config {

@@ -87,7 +87,7 @@ func (c *Cluster) OnYARN() YARNCluster {
 	y := cmp.Or(c.YARN, &YARNCluster{})
 	return YARNCluster{
 		Queue: strings.TrimSpace(y.Queue), NodeLabel: strings.TrimSpace(y.NodeLabel), HeadCores: max(1, y.HeadCores),
-		HeadMemory: Size(fmt.Sprint(cmp.Or(y.HeadMemory, DefaultHeadMemory).Bytes(), "B")), PortRange: Node{PortRange: y.PortRange}.meaning().PortRange,
+		HeadMemory: cmp.Or(y.HeadMemory, DefaultHeadMemory).respelled(), PortRange: y.PortRange.respelled(),
 	}
 }
 
