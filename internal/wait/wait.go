@@ -35,3 +35,31 @@ func Signal(c chan<- struct{}) {
 	default:
 	}
 }
+
+// Turn is a mutex whose wait ends with a context.
+type Turn chan struct{}
+
+// NewTurn returns one that is free.
+func NewTurn() Turn { return make(Turn, 1) }
+
+// Take returns the cause of ctx's end if that comes first.
+func (t Turn) Take(ctx context.Context) error {
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Release ends a turn that was taken.
+func (t Turn) Release() { <-t }
+
+// Do runs use in its turn.
+func (t Turn) Do(ctx context.Context, use func() error) error {
+	if err := t.Take(ctx); err != nil {
+		return err
+	}
+	defer t.Release()
+	return use()
+}

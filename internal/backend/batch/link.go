@@ -12,6 +12,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend/batch/agent"
 	"github.com/daskform/terraform-provider-dask/internal/backend/batch/jobscript"
 	"github.com/daskform/terraform-provider-dask/internal/backend/batch/shell"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 const sshRest = 15 * time.Second
@@ -24,8 +25,8 @@ type link struct {
 	site    *site
 	cluster string
 
-	// turn is held while the fields below are used. Unlike a mutex, it can be given up on.
-	turn   chan struct{}
+	// turn is held while the fields below are used.
+	turn   wait.Turn
 	client *agent.Client
 	// delivered is the runtime that client runs, if this link brought it.
 	delivered backend.Runtime
@@ -44,17 +45,6 @@ func (l *link) openSSH(ctx context.Context) (*shell.Shell, error) {
 		l.refusal, l.refusedUntil = err, time.Now().Add(sshRest)
 	}
 	return opened, err
-}
-
-// inTurn runs one use of the link at a time.
-func (l *link) inTurn(ctx context.Context, use func() error) error {
-	select {
-	case l.turn <- struct{}{}:
-		defer func() { <-l.turn }()
-		return use()
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 // connect opens a shell, lets arrange get the folder ready, and starts the agent.
@@ -80,7 +70,7 @@ func (l *link) connect(ctx context.Context, arrange func(*visit) error) error {
 func (l *link) call(ctx context.Context, request agent.Request, logs io.Writer) (reply agent.Reply, conn net.Conn, err error) {
 	var client *agent.Client
 	for range 2 {
-		err = l.inTurn(ctx, func() (err error) {
+		err = l.turn.Do(ctx, func() (err error) {
 			if l.client == client || l.client.IsClosed() {
 				err = l.connect(ctx, func(v *visit) error { return v.find(ctx) })
 			}
@@ -108,12 +98,12 @@ func (l *link) do(ctx context.Context, request agent.Request, logs io.Writer) (a
 
 // create makes the cluster's folder with a daskd in it, unless it has one.
 func (l *link) create(ctx context.Context) error {
-	return l.inTurn(ctx, func() error { return l.connect(ctx, func(v *visit) error { return v.create(ctx) }) })
+	return l.turn.Do(ctx, func() error { return l.connect(ctx, func(v *visit) error { return v.create(ctx) }) })
 }
 
 // switchTo makes a runtime the cluster's, and its agent.
 func (l *link) switchTo(ctx context.Context, runtime backend.Runtime) error {
-	return l.inTurn(ctx, func() error {
+	return l.turn.Do(ctx, func() error {
 		if l.delivered == runtime {
 			return nil
 		}
@@ -123,7 +113,7 @@ func (l *link) switchTo(ctx context.Context, runtime backend.Runtime) error {
 
 // remove ends the agent, and removes what it could not.
 func (l *link) remove(ctx context.Context) error {
-	return l.inTurn(ctx, func() error {
+	return l.turn.Do(ctx, func() error {
 		if l.delivered = (backend.Runtime{}); l.client != nil {
 			l.client.Close()
 		}

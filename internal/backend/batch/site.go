@@ -15,6 +15,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend/batch/shell"
 	"github.com/daskform/terraform-provider-dask/internal/backend/filestore"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 // answerTimeout bounds a call that waits for nothing, since a file system that hangs gives no error.
@@ -43,7 +44,7 @@ func (s *site) link(cluster string) *link {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.links[cluster] == nil {
-		s.links[cluster] = &link{site: s, cluster: cluster, turn: make(chan struct{}, 1)}
+		s.links[cluster] = &link{site: s, cluster: cluster, turn: wait.NewTurn()}
 	}
 	return s.links[cluster]
 }

@@ -53,10 +53,10 @@ func serviceURL(variable, usual string) string {
 
 // cluster returns the cluster with its node pools, as they were at most maxAge ago.
 func (h *Host) cluster(ctx context.Context, maxAge time.Duration) (*containerpb.Cluster, error) {
-	if err := h.reading.take(ctx); err != nil {
+	if err := h.reading.Take(ctx); err != nil {
 		return nil, err
 	}
-	defer h.reading.release()
+	defer h.reading.Release()
 	return h.read(ctx, maxAge)
 }
 

@@ -46,10 +46,10 @@ func (h *Host) Connect(ctx context.Context) (*cloud.Connection, error) {
 	if asked := h.config.Endpoint; asked != "" && !slices.Contains(endpointsByPreference, asked) {
 		return nil, fmt.Errorf(`%q is no GKE endpoint; set endpoint, or DASK_GKE_ENDPOINT, to "dns", "public" or "private"`, asked)
 	}
-	if err := h.reading.take(ctx); err != nil {
+	if err := h.reading.Take(ctx); err != nil {
 		return nil, err
 	}
-	defer h.reading.release()
+	defer h.reading.Release()
 	if h.connection == nil {
 		cluster, err := h.read(ctx, planAge)
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 
 	"github.com/daskform/terraform-provider-dask/internal/progress"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 const (
@@ -95,10 +96,10 @@ func (h *Host) advance(ctx context.Context, next planner, done doneSteps, waitin
 
 // run starts a step's operation and waits for its end.
 func (h *Host) run(ctx context.Context, step *step) error {
-	if err := h.changing.take(ctx); err != nil {
+	if err := h.changing.Take(ctx); err != nil {
 		return fmt.Errorf("waiting for the change to another node pool: %w", err)
 	}
-	defer h.changing.release()
+	defer h.changing.Release()
 	operation, err := call(ctx, step.start)
 	if err != nil {
 		return err
@@ -133,11 +134,9 @@ type backoff struct{ next, longest time.Duration }
 func (h *Host) newBackoff() *backoff { return &backoff{next: h.firstPause, longest: 20 * h.firstPause} }
 
 func (b *backoff) wait(ctx context.Context) error {
-	select {
-	case <-time.After(b.next):
-		b.next = min(2*b.next, b.longest)
-		return nil
-	case <-ctx.Done():
+	if !wait.For(ctx, b.next) {
 		return ctx.Err()
 	}
+	b.next = min(2*b.next, b.longest)
+	return nil
 }

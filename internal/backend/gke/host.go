@@ -3,7 +3,6 @@ package gke
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"os"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/cloud"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 // Config names a cluster and says how to reach it. Only the first three are
@@ -31,10 +31,10 @@ type Host struct {
 	firstPause time.Duration
 
 	// changing is held from the start to the end of each operation of ours.
-	changing turn
+	changing wait.Turn
 
 	// reading guards the rest, and keeps an older answer from replacing a newer.
-	reading    turn
+	reading    wait.Turn
 	api        *api // set by the first read, and the same from then on
 	lastRead   *containerpb.Cluster
 	lastReadAt time.Time
@@ -51,8 +51,8 @@ func New(config Config) *Host {
 	return &Host{
 		config:     config.withEnvironment(),
 		firstPause: 250 * time.Millisecond,
-		changing:   make(turn, 1),
-		reading:    make(turn, 1),
+		changing:   wait.NewTurn(),
+		reading:    wait.NewTurn(),
 	}
 }
 
@@ -74,17 +74,3 @@ func (c Config) locationPath() string {
 func (c Config) clusterPath() string { return c.locationPath() + "/clusters/" + c.Cluster }
 
 func (c Config) nodePoolPath(name string) string { return c.clusterPath() + "/nodePools/" + name }
-
-// turn is a mutex whose wait ends with a context.
-type turn chan struct{}
-
-func (t turn) take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turn) release() { <-t }

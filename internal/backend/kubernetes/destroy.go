@@ -14,6 +14,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
 	"github.com/daskform/terraform-provider-dask/internal/progress"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 const (
@@ -51,12 +52,10 @@ func (c connected) deleteAll(ctx context.Context, selector string, kinds ...kube
 		} else if ctx.Err() == nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, delay) {
 			const shown = 5
 			return fmt.Errorf("%d objects are still there, such as %s; once they are gone, destroy again: %w",
 				len(left), strings.Join(left[:min(len(left), shown)], "; "), ctx.Err())
-		case <-time.After(delay):
 		}
 	}
 }

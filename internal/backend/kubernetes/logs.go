@@ -17,6 +17,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/backend/kubernetes/kube"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 // newPodInterval is how often a follower looks for more pods.
@@ -126,10 +127,7 @@ func (c connected) followLogs(ctx context.Context, id spec.ID, query backend.Log
 				}
 			}(query)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(newPodInterval):
-		}
+		wait.For(ctx, newPodInterval)
 	}
 	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
 		return err

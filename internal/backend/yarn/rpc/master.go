@@ -14,6 +14,7 @@ import (
 
 	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/rpc/wire"
 	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/token"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 const (
@@ -35,7 +36,7 @@ var expectedResponseID = regexp.MustCompile(`expect responseId to be (\d+)`)
 type Master struct {
 	nodeTokens sync.Map // a token.Token for each Container.Node
 
-	turn         chan struct{} // holding its one slot guards the fields below
+	turn         wait.Turn // guards the fields below
 	schedulers   *failover
 	responseID   int64
 	introduction wire.Builder // the last request to register
@@ -45,7 +46,7 @@ type Master struct {
 // NewMaster takes the host:port of each ResourceManager's scheduler and the
 // attempt's YARN_AM_RM_TOKEN. It connects only when called.
 func NewMaster(schedulers []string, attempt token.Token) *Master {
-	return &Master{turn: make(chan struct{}, 1), schedulers: &failover{addresses: slices.Clone(schedulers), token: attempt}}
+	return &Master{turn: wait.NewTurn(), schedulers: &failover{addresses: slices.Clone(schedulers), token: attempt}}
 }
 
 // Register announces the master, with an address and a URL for YARN to show.
@@ -55,7 +56,7 @@ func NewMaster(schedulers []string, attempt token.Token) *Master {
 // tokens for the kept containers' nodes are lost with it, so a later attempt
 // that gets zero does best to exit.
 func (m *Master) Register(ctx context.Context, host string, port int, trackingURL string) (r Registration, err error) {
-	err = m.inTurn(ctx, func(ctx context.Context) (err error) {
+	err = m.turn.Do(ctx, func() (err error) {
 		m.introduction = wire.Builder{}.Text(1, host).Int(2, int64(port)).Text(3, trackingURL)
 		r, err = m.register(ctx)
 		return err
@@ -96,7 +97,7 @@ func (m *Master) Allocate(ctx context.Context, asks []Ask, release []ContainerID
 	for _, id := range release {
 		request = request.Bytes(2, id.message())
 	}
-	err = m.inTurn(ctx, func(ctx context.Context) error {
+	err = m.turn.Do(ctx, func() error {
 		answer, err := m.schedulers.call(ctx, "allocate", request.Int(4, m.responseID))
 		if err != nil {
 			m.followResponseID(err)
@@ -144,7 +145,7 @@ func (m *Master) Finish(ctx context.Context, succeeded bool, diagnostics string)
 		status = statusSucceeded
 	}
 	request := wire.Builder{}.Text(1, diagnostics).Int(3, status)
-	return m.inTurn(ctx, func(ctx context.Context) error {
+	return m.turn.Do(ctx, func() error {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		for accepted := false; ; {
@@ -160,21 +161,9 @@ func (m *Master) Finish(ctx context.Context, succeeded bool, diagnostics string)
 			if err != nil {
 				return err
 			}
-			select {
-			case <-ctx.Done():
+			if !wait.For(ctx, finishInterval) {
 				return context.Cause(ctx)
-			case <-time.After(finishInterval):
 			}
 		}
 	})
-}
-
-func (m *Master) inTurn(ctx context.Context, calls func(context.Context) error) error {
-	select {
-	case m.turn <- struct{}{}:
-		defer func() { <-m.turn }()
-		return calls(ctx)
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
