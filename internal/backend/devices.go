@@ -2,6 +2,7 @@ package backend
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -14,6 +15,14 @@ func ParseDevices(listed string) (gpus []string) {
 		if gpu != "-1" && gpu != "NoDevFiles" && !slices.Contains(gpus, gpu) {
 			gpus = append(gpus, gpu)
 		}
+	}
+	return gpus
+}
+
+// FirstDevices names GPUs from 0, as they are where only one's own can be seen.
+func FirstDevices(count int) (gpus []string) {
+	for i := range count {
+		gpus = append(gpus, strconv.Itoa(i))
 	}
 	return gpus
 }

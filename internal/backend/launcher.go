@@ -45,6 +45,11 @@ type Launch struct {
 	GPUs []string `json:"gpus,omitempty"`
 }
 
+// Listing is a launcher's first word on the replica.
+func (l Launch) Listing() Replica {
+	return Replica{Name: l.Name, Pool: l.Pool.Name, Revision: l.Revision, Processes: l.Pool.Processes}
+}
+
 // Replica is the backend's word on one replica.
 type Replica struct {
 	Name      string

@@ -23,7 +23,7 @@ func (r Runtime) Path(system, architecture string) string {
 func (r Runtime) Binary(system, architecture string) ([]byte, error) {
 	binary, err := os.ReadFile(r.Path(system, architecture))
 	if err != nil {
-		return nil, fmt.Errorf("the provider's package is incomplete; install it again: %w", err)
+		return nil, fmt.Errorf("the provider's package lacks daskd for %s/%s; install it again: %w", system, architecture, err)
 	}
 	return binary, nil
 }

@@ -4,8 +4,6 @@ package image
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -35,13 +33,7 @@ type Daskd struct {
 
 // Packaged returns the daskd in a provider's package.
 func Packaged(runtime backend.Runtime) Daskd {
-	return Daskd{runtime.Version, func(architecture string) ([]byte, error) {
-		binary, err := os.ReadFile(filepath.Join(runtime.Dir, "daskd_linux_"+architecture))
-		if err != nil {
-			return nil, fmt.Errorf("the provider's package lacks daskd for linux/%s; install it again: %w", architecture, err)
-		}
-		return binary, nil
-	}}
+	return Daskd{runtime.Version, func(architecture string) ([]byte, error) { return runtime.Binary("linux", architecture) }}
 }
 
 // Image is a built image: an OCI index, even of one platform, so that a node of another refuses it by name.

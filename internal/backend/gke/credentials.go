@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -15,6 +14,8 @@ import (
 	"golang.org/x/oauth2/google"
 	"google.golang.org/api/iamcredentials/v1"
 	"google.golang.org/api/option"
+
+	"github.com/daskform/terraform-provider-dask/internal/backend"
 )
 
 const cloudPlatformScope = "https://www.googleapis.com/auth/cloud-platform"
@@ -73,11 +74,7 @@ func readKey(keyOrPath string) ([]byte, error) {
 	if strings.HasPrefix(keyOrPath, "{") {
 		return []byte(keyOrPath), nil
 	}
-	path := keyOrPath
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
-		path = filepath.Join(home, path[2:])
-	}
-	key, err := os.ReadFile(path)
+	key, err := os.ReadFile(backend.ExpandHome(keyOrPath))
 	if failed, ok := errors.AsType[*os.PathError](err); ok {
 		return nil, failed.Err // The path may be a key in another encoding, so it is never printed.
 	}

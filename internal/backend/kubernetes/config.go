@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -55,17 +53,7 @@ func (h fixedHost) Connect(context.Context) (*cloud.Connection, error) {
 // Open returns the backend that the block names. With a host and no file named,
 // it reads no kubeconfig, so that it never mixes in another cluster's credentials.
 func (c Config) Open() (backend.Site, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	// Migrating would write to the user's home folder.
-	rules.MigrationRules = nil
-	if rest, found := strings.CutPrefix(c.ConfigPath, "~/"); found {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return nil, err
-		}
-		c.ConfigPath = filepath.Join(home, rest)
-	}
-	rules.ExplicitPath = c.ConfigPath
+	rules := loadingRules(backend.ExpandHome(c.ConfigPath))
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, c.overrides())
 	if c.Host != "" && c.ConfigPath == "" && c.ConfigContext == "" {
 		loader = clientcmd.NewDefaultClientConfig(*clientcmdapi.NewConfig(), c.overrides())
@@ -85,6 +73,14 @@ func (c Config) Open() (backend.Site, error) {
 		return nil, err
 	}
 	return New(base, namespace, fixedHost{config})
+}
+
+// loadingRules find a kubeconfig as kubectl does, unless a path is given.
+func loadingRules(path string) *clientcmd.ClientConfigLoadingRules {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	// Migrating would write to the user's home folder.
+	rules.MigrationRules, rules.ExplicitPath = nil, path
+	return rules
 }
 
 func (c Config) overrides() *clientcmd.ConfigOverrides {
@@ -134,9 +130,7 @@ func Open(backendURL *url.URL) (backend.Site, error) {
 		return nil, errors.New("a Kubernetes id starts with kubernetes://SERVER/namespaces/NAMESPACE")
 	}
 	namespace := backendURL.Path[split+len(namespacesPath):]
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.MigrationRules = nil
-	kubeconfig, err := rules.Load()
+	kubeconfig, err := loadingRules("").Load()
 	if err != nil {
 		return nil, err
 	}

@@ -130,7 +130,7 @@ func (l *Launcher) adopt(s *submission) error {
 func (l *Launcher) add(launch backend.Launch) *replica {
 	// A job may wait for longer than a certificate lasts, so it makes its own when it starts.
 	launch.Credentials = pki.Bundle{}
-	r := &replica{Replica: folder.Listing(launch), launch: launch}
+	r := &replica{Replica: launch.Listing(), launch: launch}
 	l.replicas, l.byName[r.Name] = append(l.replicas, r), r
 	return r
 }

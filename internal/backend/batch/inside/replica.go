@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
@@ -53,10 +52,7 @@ func (c *Cluster) Join(ctx context.Context, name string) (job Job, err error) {
 func grantedGPUs(wanted int) (gpus []string, err error) {
 	listed, set := os.LookupEnv(backend.VisibleDevices)
 	if !set {
-		for i := range wanted {
-			gpus = append(gpus, strconv.Itoa(i))
-		}
-		return gpus, nil
+		return backend.FirstDevices(wanted), nil
 	}
 	if gpus = backend.ParseDevices(listed); len(gpus) < wanted {
 		return nil, spec.Problem{

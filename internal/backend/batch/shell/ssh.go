@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
@@ -71,22 +72,12 @@ func (s SSH) String() string {
 }
 
 func (s SSH) configFile() string {
-	path := cmp.Or(s.ConfigFile, os.Getenv(ConfigVariable))
-	if rest, found := strings.CutPrefix(path, "~/"); found {
-		return filepath.Join(home(), rest)
-	}
-	return path
-}
-
-// home is empty where there is none, and ssh then says which path it cannot use.
-func home() string {
-	dir, _ := os.UserHomeDir()
-	return dir
+	return backend.ExpandHome(cmp.Or(s.ConfigFile, os.Getenv(ConfigVariable)))
 }
 
 // socket is that of the shared connection. Its name is short, since its whole path is limited to about 90 bytes.
 func (s SSH) socket() string {
-	return filepath.Join(home(), ".ssh", "daskctl-"+spec.Digest(s.User, s.Host, s.Port))
+	return backend.ExpandHome("~/.ssh/daskctl-" + spec.Digest(s.User, s.Host, s.Port))
 }
 
 func (s SSH) command(config string, shared bool, options []string, remote ...string) *exec.Cmd {

@@ -86,9 +86,7 @@ func (l *launcher) Start(ctx context.Context, launches []backend.Launch) error {
 	defer l.mu.Unlock()
 	for _, launch := range launches {
 		waiting, cancel := context.WithCancel(ctx)
-		r := &request{cancel: cancel, Replica: backend.Replica{
-			Name: launch.Name, Pool: launch.Pool.Name, Revision: launch.Revision, Processes: launch.Pool.Processes,
-		}}
+		r := &request{cancel: cancel, Replica: launch.Listing()}
 		l.requests[launch.Name] = r
 		go func() {
 			defer cancel()

@@ -87,10 +87,7 @@ type launchFile struct {
 
 func (l *launcher) launchSecret(launch backend.Launch, pod *corev1.Pod) (*corev1.Secret, error) {
 	c, port := l.head.cluster, strconv.Itoa(kube.ControlPort)
-	// A container sees only its own GPUs, numbered from 0.
-	for gpu := range launch.Pool.GPUs {
-		launch.GPUs = append(launch.GPUs, strconv.Itoa(gpu))
-	}
+	launch.GPUs = backend.FirstDevices(launch.Pool.GPUs)
 	data, err := json.Marshal(launchFile{launch, net.JoinHostPort(podIP(), port), net.JoinHostPort(c.HeadHost(), port)})
 	return &corev1.Secret{
 		ObjectMeta: c.Meta(pod.Name, kube.Replica, kube.Pods, pod), Immutable: new(true), Data: map[string][]byte{kube.SecretKey: data},

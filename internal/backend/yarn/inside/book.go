@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
-	"github.com/daskform/terraform-provider-dask/internal/backend/folder"
 	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/hadoop"
 	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/rpc"
 	"github.com/daskform/terraform-provider-dask/internal/backend/yarn/staging"
@@ -93,7 +92,7 @@ func (r *replica) refuse(problem spec.Problem) {
 }
 
 func (b *book) add(launch backend.Launch) {
-	r := &replica{Replica: folder.Listing(launch), launch: &launch}
+	r := &replica{Replica: launch.Listing(), launch: &launch}
 	b.replicas[r.Name] = r
 	size := staging.Size(launch.Pool.Cores, launch.Pool.Memory)
 	resource, label := rpc.Resource{MemoryMiB: size.MemoryMiB, Cores: size.Cores, GPUs: int64(launch.Pool.GPUs)}, launch.Pool.OnYARN().NodeLabel

@@ -3,7 +3,6 @@ package inside
 import (
 	"context"
 	"net"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -35,9 +34,7 @@ func Join(ctx context.Context) (r *Replica, err error) {
 	}
 	r.Launch = brief.Launch
 	// YARN hides the node's other GPUs.
-	for i := range r.Launch.Pool.GPUs {
-		r.Launch.GPUs = append(r.Launch.GPUs, strconv.Itoa(i))
-	}
+	r.Launch.GPUs = backend.FirstDevices(r.Launch.Pool.GPUs)
 	_, r.dir, err = r.connect(brief.Access)
 	return r, err
 }
