@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -150,6 +151,24 @@ type Refusal struct {
 	Assumed bool
 }
 
+func (r Refusal) Error() string { return r.Message }
+
+func unknownQueue(name string, known []string) Refusal {
+	return Refusal{
+		Message: fmt.Sprintf("there is no queue %s; the queues are %s", name, strings.Join(slices.Compact(slices.Sorted(slices.Values(known))), ", ")),
+		Mend:    "Set batch.queue to one of them.",
+	}
+}
+
+// overLimit refuses a setting that is above what a queue allows, or with no name, all queues.
+func overLimit(queue, setting string, limit, asked any) Refusal {
+	rule, mend := "the queues allow", "Lower "+setting+"."
+	if queue != "" {
+		rule, mend = "queue "+queue+" allows", "Lower "+setting+", or choose another batch.queue."
+	}
+	return Refusal{Message: fmt.Sprintf("%s at most %v, and %s is %v", rule, limit, strings.TrimPrefix(setting, "batch."), asked), Mend: mend}
+}
+
 // assumedUnless marks a Refusal of Check as Assumed, unless the request names its queue.
 func assumedUnless(request Request, err error) error {
 	if refusal, ok := errors.AsType[Refusal](err); ok && request.Queue == "" {
@@ -158,8 +177,6 @@ func assumedUnless(request Request, err error) error {
 	}
 	return err
 }
-
-func (r Refusal) Error() string { return r.Message }
 
 // Run runs one of Syntax.Programs as the user. Its error is for a command that did not run to its end.
 type Run func(ctx context.Context, program string, args ...string) (Result, error)
@@ -194,6 +211,8 @@ func (run Run) succeed(ctx context.Context, program string, args ...string) (Res
 	result, err := run(ctx, program, args...)
 	return result, errors.Join(err, result.Err())
 }
+
+const mebibyte = 1 << 20
 
 // ceilDiv rounds up, since a job must get no less than it needs.
 func ceilDiv[T ~int64](amount, unit T) int64 { return int64((amount + unit - 1) / unit) }

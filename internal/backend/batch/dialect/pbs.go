@@ -68,7 +68,7 @@ func (pbs) Directives(request Request) []string {
 	if request.Account != "" {
 		lines = append(lines, "-A "+pbsQuote(request.Account))
 	}
-	resources := fmt.Sprintf("select=1:ncpus=%d:mem=%dmb", request.Cores, ceilDiv(request.Memory, 1<<20))
+	resources := fmt.Sprintf("select=1:ncpus=%d:mem=%dmb", request.Cores, ceilDiv(request.Memory, mebibyte))
 	if request.GPUs > 0 {
 		resources += fmt.Sprintf(":ngpus=%d", request.GPUs)
 	}
@@ -107,11 +107,7 @@ func (pbs) Check(ctx context.Context, run Run, request Request) error {
 		}
 		known = append(known, queue.name)
 	}
-	slices.Sort(known)
-	return Refusal{
-		Message: fmt.Sprintf("there is no queue %s; the queues are %s", name, strings.Join(known, ", ")),
-		Mend:    "Set batch.queue to one of them.",
-	}
+	return unknownQueue(name, known)
 }
 
 // pbsNeed is how much of one resource a request asks for.
@@ -126,7 +122,7 @@ func pbsNeeds(request Request) []pbsNeed {
 	if request.ResourceSpec != "" {
 		return needs
 	}
-	mebibytes := ceilDiv(request.Memory, 1<<20)
+	mebibytes := ceilDiv(request.Memory, mebibyte)
 	needs = append(needs,
 		pbsNeed{"ncpus", "cores", strconv.Itoa(request.Cores), " cores a job", int64(request.Cores), pbsCount},
 		pbsNeed{"mem", "memory", fmt.Sprintf("%dmb", mebibytes), " of memory a job", mebibytes << 20, pbsBytes})

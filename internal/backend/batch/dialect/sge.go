@@ -20,7 +20,6 @@ func init() { All["sge"] = sge{} }
 type sge struct{}
 
 const (
-	sgeMiB = 1 << 20
 	// sgeMemoryResource is on every install, and sets no limit. The usual h_vmem
 	// would kill a Python for the address space that its threads merely reserve.
 	sgeMemoryResource      = "mem_free"
@@ -79,7 +78,7 @@ func (sge) Directives(request Request) []string {
 	if request.ResourceSpec != "" {
 		lines = append(lines, "-l "+request.ResourceSpec)
 	} else {
-		perSlot := ceilDiv(request.Memory, int64(request.Cores)*sgeMiB)
+		perSlot := ceilDiv(request.Memory, int64(request.Cores)*mebibyte)
 		lines = append(lines, fmt.Sprintf("-l %s=%dM", cmp.Or(request.MemoryResource, sgeMemoryResource), perSlot))
 		if request.GPUs > 0 {
 			lines = append(lines, fmt.Sprintf("-l gpu=%d", request.GPUs))
@@ -156,11 +155,7 @@ func (sge) Check(ctx context.Context, run Run, request Request) error {
 		}
 	}
 	if len(usable) == 0 {
-		slices.Sort(known)
-		return Refusal{
-			Message: fmt.Sprintf("there is no queue %s; the queues are %s", request.Queue, strings.Join(slices.Compact(known), ", ")),
-			Mend:    "Set batch.queue to one of them.",
-		}
+		return unknownQueue(request.Queue, known)
 	}
 	return sgeCheckLimits(request, usable)
 }
@@ -178,27 +173,17 @@ func sgeCheckLimits(request Request, queues []sgeQueue) error {
 		slots[host] += queue.Slots
 		cores = max(cores, slots[host])
 	}
-	refuse := func(setting string, limit, asked any) error {
-		rule, mend := "the queues allow", "Lower "+setting+"."
-		if request.Queue != "" {
-			rule, mend = "queue "+request.Queue+" allows", "Lower "+setting+", or choose another batch.queue."
-		}
-		return Refusal{
-			Message: fmt.Sprintf("%s at most %v, and %s is %v", rule, limit, strings.TrimPrefix(setting, "batch."), asked),
-			Mend:    mend,
-		}
-	}
 	// A zero is a queue with no limit, or a host that is down and tells nothing.
 	switch walltime, memory := slices.Max(walltimes), slices.Max(memories); {
 	case slices.Min(walltimes) > 0 && request.Walltime > walltime:
-		return refuse("batch.walltime", clock(walltime), clock(request.Walltime))
+		return overLimit(request.Queue, "batch.walltime", clock(walltime), clock(request.Walltime))
 	case request.ResourceSpec != "":
 		return nil
 	case cores > 0 && request.Cores > cores:
-		return refuse("cores", fmt.Sprintf("%d cores", cores), request.Cores)
+		return overLimit(request.Queue, "cores", fmt.Sprintf("%d cores", cores), request.Cores)
 	// qstat rounds to three places.
 	case slices.Min(memories) > 0 && request.Memory > memory+memory/1000:
-		return refuse("memory", spec.FormatBytes(memory), spec.FormatBytes(request.Memory))
+		return overLimit(request.Queue, "memory", spec.FormatBytes(memory), spec.FormatBytes(request.Memory))
 	}
 	return nil
 }

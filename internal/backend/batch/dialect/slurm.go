@@ -20,7 +20,6 @@ func init() { All["slurm"] = slurm{} }
 type slurm struct{}
 
 const (
-	slurmMiB = 1 << 20
 	// slurmGoneQueries bounds the commands of one Gone, since Slurm denies only one id at a time.
 	slurmGoneQueries = 8
 
@@ -98,9 +97,9 @@ func (slurm) Directives(request Request) []string {
 	if request.ResourceSpec != "" {
 		lines = append(lines, request.ResourceSpec)
 	} else {
-		memory := fmt.Sprintf("--mem=%dM", ceilDiv(request.Memory, slurmMiB))
+		memory := fmt.Sprintf("--mem=%dM", ceilDiv(request.Memory, mebibyte))
 		if request.MemoryPerCPU {
-			memory = fmt.Sprintf("--mem-per-cpu=%dM", ceilDiv(request.Memory, int64(request.Cores)*slurmMiB))
+			memory = fmt.Sprintf("--mem-per-cpu=%dM", ceilDiv(request.Memory, int64(request.Cores)*mebibyte))
 		}
 		lines = append(lines, "--ntasks=1", fmt.Sprintf("--cpus-per-task=%d", request.Cores), memory)
 		if request.GPUs > 0 {
@@ -150,10 +149,7 @@ func (slurm) Check(ctx context.Context, run Run, request Request) error {
 	for name := range strings.SplitSeq(names, ",") {
 		limits, known := partitions[name]
 		if !known {
-			return Refusal{
-				Message: fmt.Sprintf("there is no queue %s; the queues are %s", name, strings.Join(slices.Sorted(maps.Keys(partitions)), ", ")),
-				Mend:    "Set batch.queue to one of them.",
-			}
+			return unknownQueue(name, slices.Collect(maps.Keys(partitions)))
 		}
 		if err = limits.check(name, request); err == nil {
 			break
@@ -181,7 +177,7 @@ func slurmPartitions(output string) (partitions map[string]slurmLimits, defaultN
 			walltime: slurmDuration(walltime),
 			cores:    max(others.cores, usableCores),
 			gpus:     max(others.gpus, gpus),
-			memory:   max(others.memory, int64(slurmNumber(memory))*slurmMiB),
+			memory:   max(others.memory, int64(slurmNumber(memory))*mebibyte),
 			hasNodes: others.hasNodes || usableCores > 0,
 		}
 	}
@@ -189,24 +185,18 @@ func slurmPartitions(output string) (partitions map[string]slurmLimits, defaultN
 }
 
 func (l slurmLimits) check(queue string, request Request) error {
-	refuse := func(setting string, limit, asked any) error {
-		return Refusal{
-			Message: fmt.Sprintf("queue %s allows at most %v, and %s is %v", queue, limit, strings.TrimPrefix(setting, "batch."), asked),
-			Mend:    "Lower " + setting + ", or choose another batch.queue.",
-		}
-	}
 	switch {
 	case l.walltime > 0 && request.Walltime > l.walltime:
-		return refuse("batch.walltime", clock(l.walltime), clock(request.Walltime))
+		return overLimit(queue, "batch.walltime", clock(l.walltime), clock(request.Walltime))
 	case request.ResourceSpec != "" || !l.hasNodes:
 		return nil
 	case request.Cores > l.cores:
-		return refuse("cores", fmt.Sprintf("%d cores", l.cores), request.Cores)
+		return overLimit(queue, "cores", fmt.Sprintf("%d cores", l.cores), request.Cores)
 	// A site that does not count memory leaves each node at 1 MiB.
-	case l.memory > slurmMiB && request.Memory > l.memory:
-		return refuse("memory", spec.FormatBytes(l.memory), spec.FormatBytes(request.Memory))
+	case l.memory > mebibyte && request.Memory > l.memory:
+		return overLimit(queue, "memory", spec.FormatBytes(l.memory), spec.FormatBytes(request.Memory))
 	case request.GPUs > l.gpus:
-		return refuse("gpus", fmt.Sprintf("%d GPUs", l.gpus), request.GPUs)
+		return overLimit(queue, "gpus", fmt.Sprintf("%d GPUs", l.gpus), request.GPUs)
 	}
 	return nil
 }

@@ -41,7 +41,7 @@ func (c *Cluster) submitHead(ctx context.Context, a appointment, daskd string) (
 	if err := c.checkHeadJob(ctx, &a.Cluster); err != nil {
 		return nil, err
 	}
-	at, job, s := c.place(&a.Cluster, daskd), jobscript.OfHead(c.dialect, a.Cluster.OnBatch().HeadJob), c.newSubmission("", nil)
+	at, job, s := c.place(&a.Cluster, daskd), jobscript.OfHead(c.dialect, a.Cluster.OnBatch().HeadJob), c.newSubmission("")
 	err := c.submit(ctx, c.queue(&a.Cluster), job, s, jobscript.HeadJob(at, job, append(supervisorCommand(at, a), "--job", s.Name)))
 	if refusal, ok := errors.AsType[dialect.Refusal](err); ok {
 		err = headRefused(refused(refusal))

@@ -137,7 +137,7 @@ func (l *Launcher) add(launch backend.Launch) *replica {
 
 // started is when a replica's script began, or zero.
 func (l *Launcher) started(r *replica) time.Time {
-	info, err := os.Stat(l.cluster.startedFile(nil, r.Name))
+	info, err := os.Stat(l.cluster.replicaStarted(r.Name))
 	if err != nil {
 		return time.Time{}
 	}

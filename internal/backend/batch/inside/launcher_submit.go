@@ -89,7 +89,7 @@ func (l *Launcher) submitArray(ctx context.Context, b backlog, room int, p *pace
 		}
 	}
 
-	a := newArray(l.cluster.newSubmission(first.Pool.Name, nil))
+	a := newArray(l.cluster.newSubmission(first.Pool.Name))
 	var tasks []*replica
 	l.mu.Lock()
 	for _, r := range b.replicas {

@@ -3,6 +3,7 @@
 package inside
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -45,30 +46,26 @@ type submission struct {
 	Submitted time.Time `json:"submitted"`
 }
 
-func (c *Cluster) newSubmission(pool string, replicas []string) *submission {
-	part := pool
-	if pool == "" {
-		part = "head"
-	}
-	name := strings.Join([]string{"dask", filepath.Base(c.Path()), part, strings.ToLower(rand.Text()[:8])}, "-")
-	return &submission{Name: name, Pool: pool, Replicas: replicas, Submitted: time.Now()}
+func (c *Cluster) newSubmission(pool string) *submission {
+	name := strings.Join([]string{"dask", filepath.Base(c.Path()), cmp.Or(pool, "head"), strings.ToLower(rand.Text()[:8])}, "-")
+	return &submission{Name: name, Pool: pool, Submitted: time.Now()}
 }
 
 func (s *submission) isHead() bool { return s.Pool == "" }
 
-// startedFile is what a replica's script makes first, or for a head's job, its supervisor.
-func (c *Cluster) startedFile(s *submission, replica string) string {
-	if replica == "" {
-		return c.Path(jobsDir, s.Name, jobscript.Started)
-	}
-	return c.Path(folder.ReplicasDir, replica, jobscript.Started)
+// replicaStarted is what a replica's script makes first, and headStarted what the supervisor in a head's job does.
+func (c *Cluster) replicaStarted(name string) string {
+	return c.Path(folder.ReplicasDir, name, jobscript.Started)
 }
 
+func (c *Cluster) headStarted(job string) string { return c.Path(jobsDir, job, jobscript.Started) }
+
 func (c *Cluster) hasBegun(s *submission) bool {
-	return slices.ContainsFunc(append([]string{""}, s.Replicas...), func(replica string) bool {
-		_, err := os.Stat(c.startedFile(s, replica))
+	exists := func(path string) bool {
+		_, err := os.Stat(path)
 		return err == nil
-	})
+	}
+	return exists(c.headStarted(s.Name)) || slices.ContainsFunc(s.Replicas, func(name string) bool { return exists(c.replicaStarted(name)) })
 }
 
 // unlisted words a job that exists by its id, and that no list has by its name.
