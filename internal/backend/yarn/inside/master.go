@@ -99,9 +99,8 @@ func findManagers() (schedulers, web []string, err error) {
 	return schedulers, web, err
 }
 
-// register gives no port, since those of a head change with it and need a certificate.
 func (m *Master) register(ctx context.Context) (rpc.Registration, error) {
-	return m.protocol.Register(ctx, os.Getenv("NM_HOST"), -1, "")
+	return m.protocol.Register(ctx, os.Getenv("NM_HOST"))
 }
 
 func persist(ctx context.Context, server string, call func() error) error {

@@ -49,15 +49,15 @@ func NewMaster(schedulers []string, attempt token.Token) *Master {
 	return &Master{turn: wait.NewTurn(), schedulers: &failover{addresses: slices.Clone(schedulers), token: attempt}}
 }
 
-// Register announces the master, with an address and a URL for YARN to show.
+// Register announces the master, with no port or page: those of a head change with it, and need a certificate.
 //
 // Registering twice succeeds, but YARN answers only once: the result is then
 // the last one known without Kept, or zero if the only answer was lost. The
 // tokens for the kept containers' nodes are lost with it, so a later attempt
 // that gets zero does best to exit.
-func (m *Master) Register(ctx context.Context, host string, port int, trackingURL string) (r Registration, err error) {
+func (m *Master) Register(ctx context.Context, host string) (r Registration, err error) {
 	err = m.turn.Do(ctx, func() (err error) {
-		m.introduction = wire.Builder{}.Text(1, host).Int(2, int64(port)).Text(3, trackingURL)
+		m.introduction = wire.Builder{}.Text(1, host).Int(2, -1).Text(3, "")
 		r, err = m.register(ctx)
 		return err
 	})

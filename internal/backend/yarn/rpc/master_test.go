@@ -85,7 +85,7 @@ func TestRefusals(t *testing.T) {
 func TestRegisteringTwice(t *testing.T) {
 	address, _ := script(t, step{answer: recorded("registration")}, throw(invalidRequest, "Application Master is already registered : a"))
 	m := testMaster(t, address)
-	first, second := must(m.Register(t.Context(), "", 0, "")), must(m.Register(t.Context(), "", 0, ""))
+	first, second := must(m.Register(t.Context(), "")), must(m.Register(t.Context(), ""))
 	if second.Queue != first.Queue || second.Kept != nil {
 		t.Errorf("got %+v", second)
 	}
@@ -154,7 +154,7 @@ func TestFinishRegistersAgainAndWaits(t *testing.T) {
 	notYet, stored := step{}, step{answer: wire.Builder{}.Int(1, 1)}
 	address, requests := script(t, step{}, unregistered, step{}, notYet, stored)
 	m := testMaster(t, address)
-	must(m.Register(t.Context(), "host", 1, ""))
+	must(m.Register(t.Context(), "host"))
 	if err := m.Finish(t.Context(), false, "why"); err != nil || len(requests) != 5 {
 		t.Fatalf("got %v after %d calls", err, len(requests))
 	}
