@@ -77,7 +77,8 @@ func (s SSH) configFile() string {
 
 // socket is that of the shared connection. Its name is short, since its whole path is limited to about 90 bytes.
 func (s SSH) socket() string {
-	return backend.ExpandHome("~/.ssh/daskctl-" + spec.Digest(s.User, s.Host, s.Port))
+	home, _ := os.UserHomeDir() // with none, ssh says which path it cannot use
+	return filepath.Join(home, ".ssh", "daskctl-"+spec.Digest(s.User, s.Host, s.Port))
 }
 
 func (s SSH) command(config string, shared bool, options []string, remote ...string) *exec.Cmd {
