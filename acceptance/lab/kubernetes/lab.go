@@ -43,12 +43,7 @@ type Lab struct {
 }
 
 // Install implements sandbox.Lab.
-func (l *Lab) Install(ctx context.Context) error {
-	cache, err := install.Open(ctx)
-	if err != nil {
-		return err
-	}
-	defer cache.Close()
+func (l *Lab) Install(ctx context.Context, cache *install.Cache) (err error) {
 	if err := cache.Debian(ctx, debianPackages...); err != nil {
 		return err
 	}
@@ -65,10 +60,7 @@ func (l *Lab) Install(ctx context.Context) error {
 		}
 		return unpackImages(ctx, dir, images)
 	})
-	if err != nil {
-		return err
-	}
-	return cache.GoModules(ctx)
+	return err
 }
 
 // Start implements sandbox.Lab.

@@ -52,15 +52,13 @@ type Site struct {
 	Python string
 }
 
-// Install fetches all that the site needs, and Go's modules.
+// Install fetches all that the site needs.
 func (s *Site) Install(ctx context.Context, cache *install.Cache) (err error) {
 	if err := cache.Debian(ctx, debianPackages...); err != nil {
 		return err
 	}
-	if s.Python, err = cache.Python(ctx); err != nil {
-		return err
-	}
-	return cache.GoModules(ctx)
+	s.Python, err = cache.Python(ctx)
+	return err
 }
 
 // Start returns once the user can log in. It comes before the batch system's daemons, which look up users and hosts.

@@ -9,6 +9,8 @@ import (
 	"runtime"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/daskform/terraform-provider-dask/acceptance/lab/install"
 )
 
 func runHost(ctx context.Context, lab Lab) (code int, err error) {
@@ -18,7 +20,7 @@ func runHost(ctx context.Context, lab Lab) (code int, err error) {
 	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGTERM), 0, 0, 0); err != nil {
 		return 0, err
 	}
-	if err := lab.Install(ctx); err != nil {
+	if err := installLab(ctx, lab); err != nil {
 		return 0, err
 	}
 
@@ -48,4 +50,16 @@ func runHost(ctx context.Context, lab Lab) (code int, err error) {
 		return 0, fmt.Errorf("making namespaces: %w", err)
 	}
 	return code, nil
+}
+
+func installLab(ctx context.Context, lab Lab) error {
+	cache, err := install.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer cache.Close()
+	if err := lab.Install(ctx, cache); err != nil {
+		return err
+	}
+	return cache.GoModules(ctx)
 }

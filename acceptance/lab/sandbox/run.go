@@ -13,13 +13,15 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+
+	"github.com/daskform/terraform-provider-dask/acceptance/lab/install"
 )
 
 // Lab is a system to test against. Its methods run in different processes:
 // only exported fields, as JSON, pass from Install to Start.
 type Lab interface {
 	// Install fetches what is missing, while the network can still be reached.
-	Install(ctx context.Context) error
+	Install(ctx context.Context, cache *install.Cache) error
 	// Start returns once the system is usable.
 	Start(ctx context.Context, box *Sandbox) error
 }

@@ -67,16 +67,11 @@ type Lab struct {
 }
 
 // Install implements sandbox.Lab.
-func (l *Lab) Install(ctx context.Context) error {
+func (l *Lab) Install(ctx context.Context, cache *install.Cache) error {
 	site, err := chosenSite()
 	if err != nil {
 		return err
 	}
-	cache, err := install.Open(ctx)
-	if err != nil {
-		return err
-	}
-	defer cache.Close()
 	if err := cache.Debian(ctx, debianPackages...); err != nil {
 		return err
 	}
@@ -92,10 +87,8 @@ func (l *Lab) Install(ctx context.Context) error {
 			return err
 		}
 	}
-	if l.Python, err = cache.Python(ctx); err != nil {
-		return err
-	}
-	return cache.GoModules(ctx)
+	l.Python, err = cache.Python(ctx)
+	return err
 }
 
 // Start implements sandbox.Lab.
