@@ -87,6 +87,11 @@ func (c *Cache) GoModules(ctx context.Context) error {
 func run(ctx context.Context, program string, args ...string) error {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.WaitDelay = time.Second
+	return Run(cmd)
+}
+
+// Run runs a command to its end. Its error holds what the command printed.
+func Run(cmd *exec.Cmd) error {
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
 	}

@@ -42,7 +42,7 @@ func (c *cluster) startAPIServer(ctx context.Context) error {
 		return err
 	}
 	// The API server backs off for a second if its first try fails.
-	if err := sandbox.Await(ctx, "etcd", accepts("tcp", "127.0.0.1:2379")); err != nil {
+	if err := sandbox.Await(ctx, "etcd", sandbox.Accepts("tcp", "127.0.0.1:2379")); err != nil {
 		return err
 	}
 	return c.box.StartDaemon(c.program(apiServer),

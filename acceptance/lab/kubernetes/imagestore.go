@@ -19,6 +19,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"github.com/daskform/terraform-provider-dask/acceptance/lab/install"
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/sandbox"
 )
 
@@ -59,7 +60,7 @@ func unpackImages(ctx context.Context, imagesDir string, images map[name.Referen
 }
 
 func importImages(ctx context.Context, socket string, images map[name.Reference]v1.Image) error {
-	listens := accepts("unix", socket)
+	listens := sandbox.Accepts("unix", socket)
 	for deadline := time.Now().Add(30 * time.Second); listens(ctx) != nil && ctx.Err() == nil && time.Now().Before(deadline); {
 		time.Sleep(50 * time.Millisecond)
 	}
@@ -68,10 +69,7 @@ func importImages(ctx context.Context, socket string, images map[name.Reference]
 	go func() { writer.CloseWithError(tarball.MultiRefWrite(images, writer)) }()
 	ctr := exec.CommandContext(ctx, "/usr/bin/ctr", "--address="+socket, "--namespace=k8s.io", "images", "import", "-")
 	ctr.Stdin = archive
-	if output, err := ctr.CombinedOutput(); err != nil {
-		return fmt.Errorf("importing the images: %w\n%s", err, output)
-	}
-	return nil
+	return install.Run(ctr)
 }
 
 // borrowImageStore fills root from the cached store. Only the databases are copied:

@@ -92,7 +92,7 @@ type cluster struct {
 func (l *Lab) program(name string) string { return filepath.Join(l.Programs, "bin", name) }
 
 func (l *Lab) export() error {
-	if err := sandbox.MountReadOnly(l.Python, install.PythonMount); err != nil {
+	if err := sandbox.MountPython(l.Python); err != nil {
 		return err
 	}
 	// A folder of its own keeps the packages' other programs off the PATH.
@@ -109,9 +109,6 @@ func (l *Lab) export() error {
 		"KUBECACHEDIR":     runPath("kubectl-cache"),
 		"LAB_REGISTRY":     registryAddress,
 		"LAB_BASE_IMAGE":   baseImage.String(),
-		"LAB_PYTHON":       install.DaskPython,
-		"LAB_BARE_PYTHON":  install.BarePython,
-		"LAB_OLDER_DASK":   install.OlderDask,
 		"LAB_NODE_ADDRESS": sandbox.NodeAddress,
 		"LAB_AUDIT_LOG":    auditLog,
 	})

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"time"
 
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/sandbox"
 )
@@ -97,16 +96,5 @@ func (c *cluster) awaitServices(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return sandbox.Await(ctx, proxy, accepts("tcp", apiServiceAddress+":443"))
-}
-
-// accepts is a check that something listens at address.
-func accepts(network, address string) func(context.Context) error {
-	return func(ctx context.Context) error {
-		connection, err := (&net.Dialer{Timeout: 200 * time.Millisecond}).DialContext(ctx, network, address)
-		if err != nil {
-			return err
-		}
-		return connection.Close()
-	}
+	return sandbox.Await(ctx, proxy, sandbox.Accepts("tcp", apiServiceAddress+":443"))
 }

@@ -70,7 +70,7 @@ func (c *cluster) startKubelet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := sandbox.Await(ctx, "containerd", accepts("unix", containerdSocket)); err != nil {
+	if err := sandbox.Await(ctx, "containerd", sandbox.Accepts("unix", containerdSocket)); err != nil {
 		return err
 	}
 	return c.box.StartDaemon(c.program(kubelet),

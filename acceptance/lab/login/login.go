@@ -63,7 +63,7 @@ func (s *Site) Install(ctx context.Context, cache *install.Cache) (err error) {
 
 // Start returns once the user can log in. It comes before the batch system's daemons, which look up users and hosts.
 func (s *Site) Start(ctx context.Context, box *sandbox.Sandbox) error {
-	if err := sandbox.MountReadOnly(s.Python, install.PythonMount); err != nil {
+	if err := sandbox.MountPython(s.Python); err != nil {
 		return err
 	}
 	if err := addUser(ctx, box); err != nil {
@@ -80,8 +80,5 @@ func (s *Site) Start(ctx context.Context, box *sandbox.Sandbox) error {
 		"LAB_SECOND_FACTOR": secondFactor,
 		"LAB_USER":          User,
 		"LAB_HOME":          Home,
-		"LAB_PYTHON":        install.DaskPython,
-		"LAB_BARE_PYTHON":   install.BarePython,
-		"LAB_OLDER_DASK":    install.OlderDask,
 	})
 }

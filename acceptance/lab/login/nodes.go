@@ -5,7 +5,6 @@ package login
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/sandbox"
@@ -92,9 +91,5 @@ func (n node) listening(ctx context.Context) error {
 	if err := sandbox.Do(ctx, "grep", "-q", "Server listening", sandbox.LogDir+"/"+n.name+".log"); err != nil {
 		return err
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(n.eth0, "22"))
-	if err != nil {
-		return err
-	}
-	return conn.Close()
+	return sandbox.Accepts("tcp", n.eth0+":22")(ctx)
 }

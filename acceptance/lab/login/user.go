@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/sandbox"
 )
@@ -34,20 +32,11 @@ func addUser(ctx context.Context, box *sandbox.Sandbox) error {
 	if err := box.MountDisk(Home); err != nil {
 		return err
 	}
-	// useradd refuses a name that the machine already has.
-	err := sandbox.Do(ctx, "sed", "-i", "/^"+User+":/d", "/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow")
-	if err != nil {
+	if err := sandbox.AddUser(ctx, User, "--home-dir", Home, "--shell", "/bin/bash"); err != nil {
 		return err
 	}
-	err = sandbox.Do(ctx, "/usr/sbin/useradd", "--no-log-init", "--no-create-home", "--user-group",
-		"--home-dir", Home, "--shell", "/bin/bash", User)
-	if err != nil {
+	if err := sandbox.Feed(ctx, User+":"+secondFactor+"\n", "/usr/sbin/chpasswd", "--crypt-method", "SHA512"); err != nil {
 		return err
-	}
-	setPassword := exec.CommandContext(ctx, "/usr/sbin/chpasswd", "--crypt-method", "SHA512")
-	setPassword.Stdin = strings.NewReader(User + ":" + secondFactor + "\n")
-	if output, err := setPassword.CombinedOutput(); err != nil {
-		return fmt.Errorf("setting the second factor: %w\n%s", err, output)
 	}
 	if err := sandbox.Do(ctx, "chown", User+":", Home); err != nil {
 		return err

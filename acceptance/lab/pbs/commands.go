@@ -4,10 +4,10 @@ package pbs
 
 import (
 	"context"
-	"fmt"
 	"os/exec"
 	"path/filepath"
 
+	"github.com/daskform/terraform-provider-dask/acceptance/lab/install"
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/sandbox"
 )
 
@@ -30,8 +30,5 @@ func qmgr(ctx context.Context, bin string, commands ...string) error {
 func run(ctx context.Context, program string, args ...string) error {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env = "/", []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
-	}
-	return nil
+	return install.Run(cmd)
 }

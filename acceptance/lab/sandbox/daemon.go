@@ -5,12 +5,15 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/daskform/terraform-provider-dask/acceptance/lab/install"
 )
 
 const (
@@ -73,11 +76,14 @@ func (box *Sandbox) StartScript(name, lines string) error {
 
 // Do runs a program to its end. Its error holds what the program printed.
 func Do(ctx context.Context, program string, args ...string) error {
+	return install.Run(exec.CommandContext(ctx, program, args...))
+}
+
+// Feed is Do with some text as the program's input.
+func Feed(ctx context.Context, input, program string, args ...string) error {
 	cmd := exec.CommandContext(ctx, program, args...)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
-	}
-	return nil
+	cmd.Stdin = strings.NewReader(input)
+	return install.Run(cmd)
 }
 
 // Await polls until check passes. If time runs out, the error shows the named daemon's log.
@@ -97,6 +103,17 @@ func Await(ctx context.Context, daemon string, check func(context.Context) error
 		return context.Cause(ctx)
 	}
 	return fmt.Errorf("%s is %w: %w\n%s", daemon, context.Cause(ctx), unmet, logTail(daemon))
+}
+
+// Accepts is a check that something listens at address.
+func Accepts(network, address string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		connection, err := (&net.Dialer{Timeout: 200 * time.Millisecond}).DialContext(ctx, network, address)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	}
 }
 
 func logPath(daemon string) string { return filepath.Join(LogDir, daemon+".log") }

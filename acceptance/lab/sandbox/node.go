@@ -4,8 +4,7 @@ package sandbox
 
 import (
 	"context"
-	"fmt"
-	"os/exec"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -43,10 +42,14 @@ func isolateNetwork(ctx context.Context) error {
 
 // IP runs commands of iproute2's ip.
 func IP(ctx context.Context, commands ...string) error {
-	cmd := exec.CommandContext(ctx, "/bin/ip", "-batch", "-")
-	cmd.Stdin = strings.NewReader(strings.Join(commands, "\n") + "\n")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("setting up the network: %w\n%s", err, output)
+	return Feed(ctx, strings.Join(commands, "\n")+"\n", "/bin/ip", "-batch", "-")
+}
+
+// AddUser makes an account with a group of its own and no home. The options are useradd's.
+func AddUser(ctx context.Context, name string, options ...string) error {
+	// useradd refuses a name that the machine already has.
+	if err := Do(ctx, "sed", "-i", "/^"+name+":/d", "/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow"); err != nil {
+		return err
 	}
-	return nil
+	return Do(ctx, "/usr/sbin/useradd", slices.Concat([]string{"--no-log-init", "--no-create-home", "--user-group"}, options, []string{name})...)
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/daskform/terraform-provider-dask/acceptance/lab/install"
 )
 
 const startTimeout = 2 * time.Minute
@@ -71,4 +73,12 @@ func Export(variables map[string]string) error {
 		}
 	}
 	return nil
+}
+
+// MountPython shows a folder from Cache.Python where its interpreters work, and names them to the command.
+func MountPython(dir string) error {
+	if err := MountReadOnly(dir, install.PythonMount); err != nil {
+		return err
+	}
+	return Export(map[string]string{"LAB_PYTHON": install.DaskPython, "LAB_BARE_PYTHON": install.BarePython, "LAB_OLDER_DASK": install.OlderDask})
 }

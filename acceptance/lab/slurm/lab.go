@@ -63,10 +63,7 @@ func (l *Lab) Start(ctx context.Context, box *sandbox.Sandbox) error {
 		return err
 	}
 	// Slurm's own programs wait a second or more before they try a controller again.
-	err := sandbox.Await(ctx, "slurmctld", func(ctx context.Context) error {
-		return sandbox.Do(ctx, "bash", "-c", ": </dev/tcp/"+sandbox.NodeName+"/"+controllerPort)
-	})
-	if err != nil {
+	if err := sandbox.Await(ctx, "slurmctld", sandbox.Accepts("tcp", sandbox.NodeAddress+":"+controllerPort)); err != nil {
 		return err
 	}
 	if err := box.StartDaemon("/usr/sbin/slurmd", "-D"); err != nil {

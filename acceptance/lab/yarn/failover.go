@@ -5,7 +5,6 @@ package yarn
 import (
 	"context"
 	"fmt"
-	"net"
 	"strings"
 
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/sandbox"
@@ -69,7 +68,7 @@ func (s site) activate(ctx context.Context, d daemon) error {
 		return nil
 	}
 	for _, host := range s.masters {
-		if err := sandbox.Await(ctx, d.on(host), d.listening(host)); err != nil {
+		if err := sandbox.Await(ctx, d.on(host), sandbox.Accepts("tcp", host+":"+d.httpsPort)); err != nil {
 			return err
 		}
 	}
@@ -77,14 +76,4 @@ func (s site) activate(ctx context.Context, d daemon) error {
 		return sandbox.Do(ctx, "sh", "-c", fmt.Sprintf("KRB5CCNAME=%s exec %s/%s -transitionToActive %s",
 			ticketCache(d.user), binDir, d.admin, s.active()))
 	})
-}
-
-func (d daemon) listening(host string) func(context.Context) error {
-	return func(ctx context.Context) error {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(host, d.httpsPort))
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	}
 }

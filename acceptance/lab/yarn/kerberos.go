@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 
 	"github.com/daskform/terraform-provider-dask/acceptance/lab/sandbox"
@@ -101,10 +100,5 @@ func createRealm(ctx context.Context, hosts []string) error {
 			add(service, service+"/"+host)
 		}
 	}
-	admin := exec.CommandContext(ctx, "/usr/sbin/kadmin.local")
-	admin.Stdin = strings.NewReader(script.String())
-	if output, err := admin.CombinedOutput(); err != nil {
-		return fmt.Errorf("adding principals: %w\n%s", err, output)
-	}
-	return nil
+	return sandbox.Feed(ctx, script.String(), "/usr/sbin/kadmin.local")
 }

@@ -98,7 +98,7 @@ func (l *Lab) Start(ctx context.Context, box *sandbox.Sandbox) error {
 		return err
 	}
 	err = errors.Join(
-		sandbox.MountReadOnly(l.Python, install.PythonMount),
+		sandbox.MountPython(l.Python),
 		sandbox.MountReadOnly(l.Jars, jarsMount),
 		box.MountDisk(dataDir),
 		addUsers(ctx),
@@ -132,8 +132,5 @@ func (l *Lab) Start(ctx context.Context, box *sandbox.Sandbox) error {
 		"HADOOP_CONF_DIR":      confDir,
 		"LAB_RESOURCE_MANAGER": strings.Join(site.urls(resourceManager), ","),
 		"LAB_WEBHDFS":          strings.Join(site.urls(nameNode), ","),
-		"LAB_PYTHON":           install.DaskPython,
-		"LAB_BARE_PYTHON":      install.BarePython,
-		"LAB_OLDER_DASK":       install.OlderDask,
 	})
 }
