@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"strconv"
 	"sync"
@@ -85,9 +86,15 @@ func (c connected) copyLog(ctx context.Context, source logSource, query backend.
 		return err
 	}
 	defer stream.Close()
-	lines := bufio.NewScanner(stream)
+	return copyLines(w, stream, source.prefix)
+}
+
+// copyLines writes each line whole, however long it is, so that those of several pods do not mix.
+func copyLines(w io.Writer, log io.Reader, prefix string) error {
+	lines := bufio.NewScanner(log)
+	lines.Buffer(nil, math.MaxInt)
 	for lines.Scan() {
-		if _, err := fmt.Fprintf(w, "%s%s\n", source.prefix, lines.Bytes()); err != nil {
+		if _, err := fmt.Fprintf(w, "%s%s\n", prefix, lines.Bytes()); err != nil {
 			return err
 		}
 	}
