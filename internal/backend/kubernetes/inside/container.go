@@ -24,11 +24,19 @@ var linkSocket = filepath.Join(kube.LinkDir, "link")
 // PrepareScratch returns the folder for daskd's files in a container that runs
 // Python. It also gives that Python a home, if the image has none for its user.
 func PrepareScratch() (string, error) {
-	if probe, err := os.CreateTemp(os.Getenv("HOME"), ".daskd"); err == nil && os.Getenv("HOME") != "" {
-		return kube.ScratchDir, errors.Join(probe.Close(), os.Remove(probe.Name()))
+	if isWritable(os.Getenv("HOME")) {
+		return kube.ScratchDir, nil
 	}
 	home := filepath.Join(kube.ScratchDir, "home")
 	return kube.ScratchDir, errors.Join(os.MkdirAll(home, 0o700), os.Setenv("HOME", home))
+}
+
+func isWritable(dir string) bool {
+	if dir == "" {
+		return false // CreateTemp would take that for the temporary folder
+	}
+	probe, err := os.CreateTemp(dir, ".daskd")
+	return err == nil && errors.Join(probe.Close(), os.Remove(probe.Name())) == nil
 }
 
 // Replica is what a replica's pod was given.

@@ -49,3 +49,14 @@ func TestAPodThatIsHeldUpSaysByWhat(t *testing.T) {
 		}
 	}
 }
+
+func TestTryingAHomeLeavesNoFile(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	if !isWritable(dir) || isWritable("") || isWritable(filepath.Join(dir, "absent")) {
+		t.Error("only the folder that is there should be writable")
+	}
+	if left, err := os.ReadDir(dir); len(left) > 0 || err != nil {
+		t.Errorf("left %v, and %v", left, err)
+	}
+}
