@@ -2,11 +2,16 @@ PYTHON ?= python3
 PREFIX ?= $(HOME)/.local
 # More arguments for go test, such as TESTFLAGS='-run Drain -v'.
 TESTFLAGS ?=
+# What make dist builds for, and the folder that it adds the release to.
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64
+RELEASE_DIR ?= dist/release
 
-VERSION := $(shell sed -n 's/^const Version = "\(.*\)"/\1/p' internal/version/version.go)
+VERSION := $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' internal/version/version.go)
 PLATFORM := $(shell go env GOOS)_$(shell go env GOARCH)
-PACKAGE := terraform.local/daskform/dask/$(VERSION)/$(PLATFORM)
-BUILD := CGO_ENABLED=0 go build -ldflags='-s -w'
+ADDRESS := terraform.local/daskform/dask
+PACKAGE := $(ADDRESS)/$(VERSION)/$(PLATFORM)
+# Without git's stamp, the same source gives the same bytes in any checkout.
+BUILD := CGO_ENABLED=0 go build -buildvcs=false -ldflags='-s -w -X $(shell go list -m)/internal/version.Version=$(VERSION)'
 # With the same flags everywhere, building, linting and the docs compile each package once.
 export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
 
@@ -22,19 +27,34 @@ export CHECKPOINT_DISABLE := 1
 terraform = $(or $(TERRAFORM),$(shell $(VENV)/python scripts/find_terraform.py $(1) $(TOOLS)/terraform),$(error no Terraform to be had))
 LAB_ENV = TF_ACC=1 TF_ACC_TERRAFORM_PATH="$(call terraform,1.12)" LAB_PYTHON="$(CURDIR)/$(VENV)/python" LAB_DASHBOARD="$(CURDIR)/$(TOOLS)/dashboard"
 
-.PHONY: build install images demo test test-local test-kerberos test-python lab matrix bench lint docs check-docs clean
+.PHONY: build install dist images demo test test-local test-kerberos test-python test-opentofu test-newest-terraform lab matrix faults bench lint docs check-docs clean
 
-build:
-	$(BUILD) -o dist/mirror/$(PACKAGE)/terraform-provider-dask_v$(VERSION) .
-	for platform in $(sort $(PLATFORM) linux_amd64 linux_arm64); do \
-		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(BUILD) -o dist/mirror/$(PACKAGE)/daskd_$$platform ./cmd/daskd || exit; \
-	done
-	$(BUILD) -o dist/bin/daskctl ./cmd/daskctl
+COMPILED := dist/compiled
+DASKDS := $(addprefix daskd_,$(sort $(PLATFORM) linux_amd64 linux_arm64))
+build_for = GOOS=$(word 1,$(subst _, ,$(1))) GOARCH=$(word 2,$(subst _, ,$(1))) $(BUILD)
+
+# No file has these names, so they always run, and Go decides what is out of date.
+compile-daskd_%:
+	$(call build_for,$*) -o $(COMPILED)/daskd_$* ./cmd/daskd
+
+compile-clients_%:
+	$(call build_for,$*) -o $(COMPILED)/$*/ . ./cmd/daskctl
+
+build: compile-clients_$(PLATFORM) $(DASKDS:%=compile-%)
+	install -d dist/mirror/$(PACKAGE) dist/bin
+	install $(COMPILED)/$(PLATFORM)/terraform-provider-dask dist/mirror/$(PACKAGE)/terraform-provider-dask_v$(VERSION)
+	install $(DASKDS:%=$(COMPILED)/%) dist/mirror/$(PACKAGE)
+	install $(COMPILED)/$(PLATFORM)/daskctl dist/bin
 
 install: build
 	install -d "$(HOME)/.terraform.d/plugins/$(PACKAGE)" "$(PREFIX)/bin"
 	install dist/mirror/$(PACKAGE)/* "$(HOME)/.terraform.d/plugins/$(PACKAGE)"
 	install dist/bin/daskctl "$(PREFIX)/bin"
+
+dist: build $(PLATFORMS:%=compile-clients_%) $(addprefix compile-daskd_,$(filter-out windows_%,$(PLATFORMS)))
+	dist/bin/daskctl image --bare --output "$(RELEASE_DIR)/tools/daskd_$(VERSION).tar"
+	CGO_ENABLED=0 go run ./scripts/pack -version $(VERSION) -compiled $(COMPILED) \
+		-provider "$(RELEASE_DIR)/$(ADDRESS)" -tools "$(RELEASE_DIR)/tools" $(PLATFORMS)
 
 # OCI archives: daskd alone, for COPY --from, and with BASE=IMAGE one that runs.
 images: build
@@ -69,8 +89,9 @@ lab: $(TOOLS)/venv.done
 	go mod download
 	$(BUILD) -o $(TOOLS)/bin/lab ./acceptance/lab
 
-test-local: $(TOOLS)/venv.done $(TOOLS)/older-dask.done $(TOOLS)/oldest.done $(TOOLS)/dashboard.done
-	$(LAB_ENV) LAB_OLDEST_PYTHON="$(CURDIR)/$(TOOLS)/oldest/bin/python" LAB_OLDER_DASK="$(CURDIR)/$(TOOLS)/older-dask" $(GO_TEST) ./... $(TESTFLAGS)
+test-local: $(TOOLS)/venv.done $(TOOLS)/older-dask.done $(TOOLS)/oldest.done $(TOOLS)/dashboard.done $(TOOLS)/google.done
+	$(LAB_ENV) LAB_OLDEST_PYTHON="$(CURDIR)/$(TOOLS)/oldest/bin/python" LAB_OLDER_DASK="$(CURDIR)/$(TOOLS)/older-dask" \
+		LAB_GOOGLE_PROVIDER="$(CURDIR)/$(TOOLS)/google" $(GO_TEST) ./... $(TESTFLAGS)
 
 $(LABS:%=test-%): test-%: lab
 	$(call in_lab,$*) $(GO_TEST) ./acceptance ./internal/backend/batch/dialect -run '$(TESTS_$*)|$(CORE)' -skip '$(SLOW)' $(TESTFLAGS)
@@ -81,12 +102,28 @@ test-kerberos: lab
 test-python: $(TOOLS)/dashboard.done
 	$(LAB_ENV) LAB_ENGINE=python $(GO_TEST) ./acceptance -run '$(CORE)|Shuffle|DoesNotPickle|ClientRestart|InChromium' $(TESTFLAGS)
 
-matrix:
+# The core, and all that depends on how a Terraform installs and calls a provider.
+ANY_TERRAFORM := $(CORE)|Installed|ASavedPlan|ProviderUpgrade
+
+test-opentofu: TERRAFORM = $(CURDIR)/$(TOOLS)/opentofu/bin/tofu
+test-newest-terraform: TERRAFORM = $(CURDIR)/$(TOOLS)/newest-terraform/bin/terraform
+# The testing framework's default address for a provider is one that OpenTofu refuses.
+test-opentofu: export TF_ACC_PROVIDER_HOST = registry.opentofu.org
+test-opentofu: export TF_ACC_PROVIDER_NAMESPACE = hashicorp
+test-opentofu test-newest-terraform: test-%: $(TOOLS)/venv.done
+	$(VENV)/python scripts/conda_install.py $(TOOLS)/$* $(TOOLS)/$* $(patsubst newest-%,%,$*)
+	"$(TERRAFORM)" version
+	$(LAB_ENV) $(GO_TEST) ./acceptance -run '$(ANY_TERRAFORM)' $(TESTFLAGS)
+
+faults: $(TOOLS)/venv.done
+	$(LAB_ENV) LAB_FAULTS=30m go test -count=1 -timeout=60m ./acceptance -run UnderFaults -v $(TESTFLAGS)
+
+matrix: test-opentofu test-newest-terraform
 	for engine in python go; do LAB_ENGINE=$$engine $(MAKE) test-local $(LABS:%=test-%) test-kerberos CORE=. SLOW= || exit; done
 
 GO_BENCH := go test -run='^$$' -bench=. -benchtime=1x -timeout=60m -p=1
 bench: lab $(TOOLS)/operator.done $(TOOLS)/frisky.done $(TOOLS)/dask-yarn.done
-	$(LAB_ENV) LAB_FRISKY="$(CURDIR)/$(TOOLS)/frisky" $(GO_BENCH) ./acceptance ./runtime/scheduler ./runtime/scheduler/state
+	$(LAB_ENV) LAB_FRISKY="$(CURDIR)/$(TOOLS)/frisky" $(GO_BENCH) ./acceptance ./runtime/scheduler ./runtime/scheduler/state ./runtime/control ./runtime/head
 	$(call in_lab,kubernetes) env LAB_OPERATOR="$(CURDIR)/$(TOOLS)/operator" $(GO_BENCH) ./acceptance
 	$(call in_lab,slurm) $(GO_BENCH) -bench='BesideJobqueue|Commands' ./acceptance
 	$(call in_lab,yarn) env LAB_DASK_YARN="$(CURDIR)/$(TOOLS)/dask-yarn" $(GO_BENCH) -bench='BesideDaskYARN|Commands' ./acceptance
@@ -126,6 +163,11 @@ $(TOOLS)/older-dask.done: $(TOOLS)/venv.done
 
 $(TOOLS)/dashboard.done: requirements-dashboard.txt $(TOOLS)/venv.done
 	$(VENV)/python -m pip install --quiet --disable-pip-version-check --upgrade --no-deps --target $(TOOLS)/dashboard -r $<
+	touch $@
+
+# For validating the examples that use it.
+$(TOOLS)/google.done: $(TOOLS)/venv.done
+	$(VENV)/python scripts/conda_install.py $(TOOLS)/google $(TOOLS)/google terraform-provider-google==7.33.0
 	touch $@
 
 $(TOOLS)/oldest.done: requirements-oldest.txt
