@@ -1,7 +1,7 @@
 terraform {
   required_providers {
     dask   = { source = "terraform.local/daskform/dask" }
-    google = { source = "hashicorp/google", version = "~> 7.45" }
+    google = { source = "hashicorp/google", version = "~> 7.33" }
   }
 }
 
