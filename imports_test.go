@@ -16,6 +16,7 @@ func TestPackagesKeepToTheirLayers(t *testing.T) {
 		{"./runtime/control", "Deps", "^" + module + "(runtime|internal/[^s])", "it knows no backend and no engine"},
 		{"./runtime/scheduler/state ./runtime/worker/state", "Imports", `^(os|net|io|syscall|sync|time|context|math/rand|crypto/rand)(/|$)`, "it does no I/O, and has no clock and no chance in it"},
 		{"./runtime/scheduler/... ./runtime/worker/...", "Deps", "^" + module + "(runtime/(head|replica)|internal/backend)", "it knows no backend"},
+		{"./runtime/dashboard", "Deps", "^" + module + "(runtime/(head|replica|python|scheduler|worker)|internal/backend)", "it only watches, and knows no engine or backend"},
 		{"./runtime/head ./runtime/replica", "Deps", "^" + module + "(runtime/(python|scheduler|worker)|internal/backend/)", "they reach engines and backends through interfaces"},
 		{"./runtime/... ./cmd/daskd", "Deps", `hashicorp/terraform|cloud\.google\.com|k8s\.io/client-go/kubernetes`, "each replica pays for daskd's size"},
 		{"./cmd/daskctl", "Deps", `hashicorp/terraform`, "it works without Terraform"},

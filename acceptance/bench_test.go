@@ -95,23 +95,3 @@ func BenchmarkBesideLocalCluster(b *testing.B) {
 		)
 	}))
 }
-
-// BenchmarkCommands times what users type, on a small cluster and a large one.
-func BenchmarkCommands(b *testing.B) {
-	rows := []string{"POOLS\tAPPLY\tPLAN\tBACKEND CALLS OF A PLAN\tDASKCTL STATUS\tDASKCTL RUN\tDESTROY"}
-	for _, pools := range []int{1, 50} {
-		l := newLab(b)
-		var calls int64
-		l.run(l.planReads(pools, &calls)...)
-
-		terraform := l.cli(manyPools(pools)...)
-		rows = append(rows, fmt.Sprintf("%d\t%.2f s\t%.2f s\t%d\t%.3f s\t%.3f s\t%.2f s", pools,
-			seconds(terraform.apply),
-			seconds(func() { terraform.exits(0, "plan -detailed-exitcode") }), calls,
-			seconds(func() { l.expectDaskctl(0, "autoscaled", "status", l.id()) }),
-			seconds(func() { l.expectDaskctl(0, "^$", "run", l.id(), "--", "true") }),
-			seconds(terraform.destroy),
-		))
-	}
-	printTable(rows...)
-}

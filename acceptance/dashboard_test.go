@@ -21,15 +21,20 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/spec"
 )
 
-// dashboard runs daskctl dashboard until the test ends, and returns its link.
+// dashboard returns a link that serves until the test ends.
 func (l *lab) dashboard(args ...string) string {
-	cmd := exec.Command(daskctlPath(), append([]string{"dashboard", l.id()}, args...)...)
+	return l.background(append([]string{"dashboard", l.id()}, args...)...)
+}
+
+// background runs daskctl until the test ends, and returns its first line.
+func (l *lab) background(args ...string) string {
+	cmd := exec.Command(daskctlPath(), args...)
 	output := bufio.NewReader(must(cmd.StdoutPipe()))
 	cmd.Stderr = os.Stderr
 	check(cmd.Start())
 	l.t.Cleanup(func() {
 		check(cmd.Process.Signal(syscall.SIGINT))
-		equal(l.t, "the end of daskctl dashboard", cmd.Wait(), nil)
+		equal(l.t, "the end of daskctl "+args[0], cmd.Wait(), nil)
 	})
 	return strings.TrimSpace(must(output.ReadString('\n')))
 }
@@ -144,7 +149,9 @@ func TestInChromiumTheDashboardShowsWorkFailuresAndProblems(t *testing.T) {
 			if engineName == spec.EnginePython {
 				c.do("with page.expect_popup() as popup:\n    page.click('#dask')\nstock = popup.value")
 				// Bokeh gets its plots through a WebSocket.
-				c.do(`stock.wait_for_function("window.Bokeh?.documents[0]?.roots().length > 3"); stock.close()`)
+				c.do(`stock.wait_for_function("window.Bokeh?.documents[0]?.roots().length > 3")`)
+				c.expect(`[stock.request.get(stock.url.removesuffix("status") + path).status for path in ["statics/css/base.css", "info/main/workers.html"]]`, "[200, 200]")
+				c.do("stock.close()")
 			}
 			l.backend.KillHead(clusterName)
 			shows("#outage", "does not answer: head_dead")

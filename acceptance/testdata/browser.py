@@ -46,3 +46,21 @@ def painted(page, selector):
             return strong / (data.length / 4);
         }""",
     )
+
+
+def watch_updates(page):
+    page.evaluate(
+        """() => {
+            const seen = (window.seen = { milliseconds: [], bytes: [] });
+            new PerformanceObserver((list) => {
+                for (const entry of list.getEntries()) {
+                    if (entry.name === "show") seen.milliseconds.push(entry.duration);
+                    else seen.bytes.push(entry.decodedBodySize);
+                }
+            }).observe({ entryTypes: ["measure", "resource"] });
+        }"""
+    )
+
+
+def updates(page):
+    return page.evaluate("({ ...seen, heap: performance.memory.usedJSHeapSize })")

@@ -7,8 +7,12 @@ export const axis = (settings) => ({
   font, stroke: () => colour("quiet"), grid: { stroke: () => colour("line"), width: 1 }, ticks: { show: false }, gap: 2, ...settings,
 });
 
-const timeLabels = (_, times, __, ___, step) =>
-  times.map((time) => clock(time) + (step < 1 ? (time % 1).toFixed(step < 0.1 ? 3 : 1).slice(1) : ""));
+function timeLabels(chart, times, _, __, step) {
+  const fraction = (time) => (step < 1 ? (time % 1).toFixed(step < 0.1 ? 3 : 1).slice(1) : "");
+  // The last would be cut off if it were near the edge.
+  const fits = (time) => ((chart.scales.x.max - time) / (chart.scales.x.max - chart.scales.x.min)) * chart.width > 28;
+  return times.map((time) => (fits(time) ? clock(time) + fraction(time) : ""));
+}
 
 // A chart over time that follows the width of its parent. describe gives the text for a point under the pointer.
 export function timeChart(parent, { height, y, describe, hooks, ...settings }) {

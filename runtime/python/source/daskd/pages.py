@@ -4,11 +4,18 @@ from __future__ import annotations
 
 from distributed import Security
 from distributed.http.routing import RoutingApplication
+from distributed.http.utils import get_handlers
 from tornado.httpserver import HTTPServer
 from tornado.netutil import bind_sockets
 from tornado.web import RequestHandler
 
 from daskd.scheduler import Scheduler
+
+ROUTES = [
+    "distributed.http.scheduler.info",
+    "distributed.http.scheduler.json",
+    "distributed.http.statics",
+]
 
 
 def serve_pages(scheduler: Scheduler, security: Security) -> int:
@@ -31,14 +38,18 @@ def serve_pages(scheduler: Scheduler, security: Security) -> int:
                 )
                 return
             if not connected:
+                application.add_handlers(".*", get_handlers(scheduler, ROUTES))
                 connect(application, server, scheduler)
                 connected = True
             self.redirect("status")
 
-    application = RoutingApplication([("/enter", Entrance), *scheduler.http_routes])
+    application = RoutingApplication([("/enter", Entrance)])
     context = security.get_listen_args("scheduler")["ssl_context"]
     server = HTTPServer(application, ssl_options=context)
     sockets = bind_sockets(0, "127.0.0.1")
     server.add_sockets(sockets)
-    scheduler.http_application = application
-    return int(sockets[0].getsockname()[1])
+    port: int = sockets[0].getsockname()[1]
+    # Dask's pages look for these.
+    vars(server).update(address="127.0.0.1", port=port)
+    vars(scheduler).update(http_application=application, http_server=server)
+    return port

@@ -31,9 +31,8 @@ class Scheduler(PlacingScheduler):
         self.handlers["update_data"] = self._update_data_of_client
         self.add_plugin(_GraphWatcher(), name="daskd")
 
-    def start_http_server(self, routes: Any, *args: Any, **kwargs: Any) -> None:
-        """Dask's own port asks for no certificate, so pages.py serves these."""
-        self.http_routes = routes
+    def start_http_server(self, *args: Any, **kwargs: Any) -> None:
+        """Dask's own port asks for no certificate, so pages.py opens another."""
 
     def identity(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """A notebook cannot show a Client unless there is an entry for the dashboard."""

@@ -1,0 +1,75 @@
+//go:build unix
+
+package acceptance
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+type timing struct {
+	what    string
+	seconds float64
+}
+
+// BenchmarkCommands times what users type, on a small cluster and a large one.
+func BenchmarkCommands(b *testing.B) {
+	small, large := timeCommands(newLab(b), 1, 1), timeCommands(newLab(b), 50, 4)
+	rows := []string{strings.ToUpper(backendName) + "\t1 POOL, 1 REPLICA\t50 POOLS, 4 REPLICAS"}
+	for i := range small {
+		rows = append(rows, fmt.Sprintf("%s\t%.2f s\t%.2f s", small[i].what, small[i].seconds, large[i].seconds))
+	}
+	printTable(rows...)
+}
+
+// timeCommands has some idle pools, each with an autoscaler, and for a part of the time one more with replicas.
+func timeCommands(l *lab, pools, replicas int) (timings []timing) {
+	measure := func(what string, action func()) { timings = append(timings, timing{what, seconds(action)}) }
+	terraform, blocks := l.cli(), map[string]string{}
+	write := func(name, block string) {
+		blocks[name] = block
+		terraform.write(blocks["cluster"], blocks["pools"], blocks["autoscalers"], blocks["cpu"], blocks["data"])
+	}
+	apply := func(what, name, block string) {
+		write(name, block)
+		measure(what, terraform.apply)
+	}
+	plan := func() { terraform.exits(0, "plan -detailed-exitcode") }
+	daskctl := func(pattern string, args ...string) func() {
+		return func() { l.expectDaskctl(0, pattern, args...) }
+	}
+	count := fmt.Sprintf("count = %d\n", pools)
+	idle, scaled := count+"name = \"p${count.index}\"\n", count+"pool_id = dask_worker_pool.p[count.index].id"
+	sized := fmt.Sprintf("replicas = %d\nmemory = \"512MiB\"\n", replicas)
+
+	apply("create the cluster", "cluster", cluster(""))
+	apply("create a pool with replicas", "cpu", pool("cpu", sized))
+	apply("roll it", "cpu", pool("cpu", sized+`env = { A = "b" }`))
+	apply("restart the head", "cluster", cluster(`env = { B = "c" }`))
+	apply("create the idle pools", "pools", pool("p", idle))
+	apply("create their autoscalers", "autoscalers", autoscaler("p", 0, 1, scaled))
+	apply("update the idle pools", "pools", pool("p", idle+`drain_timeout = "5m"`))
+	apply("update their autoscalers", "autoscalers", autoscaler("p", 0, 2, scaled))
+	measure("plan", plan)
+	write("data", allDataSources("cpu")+"data \"dask_worker_pool\" \"p\" {\n"+count+"id = dask_worker_pool.p[count.index].id\n}")
+	measure("plan with every data source", plan)
+	write("data", "")
+	terraform.exits(0, "state rm dask_worker_pool.cpu")
+	measure("import a pool", func() { terraform.exits(0, "import dask_worker_pool.cpu "+l.poolID("cpu")) })
+
+	measure("daskctl status", daskctl("autoscaled", "status", l.id()))
+	measure("daskctl logs", daskctl("Registered to", "logs", l.poolID("cpu")))
+	measure("daskctl run -- true", daskctl("^$", "run", l.id(), "--", "true"))
+	measure("daskctl connect", func() { l.background("connect", l.id(), "--config", filepath.Join(l.t.TempDir(), "dask.yaml")) })
+	measure("daskctl dashboard, to its first view", func() { l.awaitPage(l.dashboard()+"view", `"worker_list"`) })
+	measure("daskctl scale", daskctl("is set to", "scale", l.poolID("cpu"), fmt.Sprint(replicas)))
+
+	apply("delete the pool with replicas", "cpu", "")
+	apply("delete the autoscalers", "autoscalers", "")
+	apply("delete the idle pools", "pools", "")
+	measure("destroy the cluster", func() { terraform.exits(0, "destroy -auto-approve") })
+	equal(l.t, "what destroy left", l.backend.Leftovers(), nil)
+	return timings
+}
