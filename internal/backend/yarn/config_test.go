@@ -1,6 +1,7 @@
 package yarn
 
 import (
+	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -13,12 +14,12 @@ import (
 
 // confDir writes core-site.xml, from pairs of a name and a value.
 func confDir(t *testing.T, pairs ...string) string {
-	text := "<?xml version=\"1.0\" encoding=\"ISO-8859-1\"?>\r\n<configuration>"
+	text := []byte("<?xml version=\"1.0\" encoding=\"ISO-8859-1\"?>\r\n<configuration>")
 	for i := 0; i < len(pairs); i += 2 {
-		text += "<property><name> " + pairs[i] + "</name><value>\r\n" + pairs[i+1] + " </value></property>"
+		text = fmt.Appendf(text, "<property><name> %s</name><value>\r\n%s </value></property>", pairs[i], pairs[i+1])
 	}
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "core-site.xml"), []byte(text+"</configuration>"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "core-site.xml"), append(text, "</configuration>"...), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return dir

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -104,7 +105,7 @@ const dataNodeTries = 3
 
 // transfer has the NameNode name a DataNode, and makes the call there.
 func (h *HDFS) transfer(ctx context.Context, c call, content *io.SectionReader) (_ []byte, failure error) {
-	var excluded string
+	var excluded []string
 	for range dataNodeTries {
 		redirect, err := h.do(ctx, c)
 		if err != nil {
@@ -119,8 +120,8 @@ func (h *HDFS) transfer(ctx context.Context, c call, content *io.SectionReader) 
 			return got.body, got.refusal("the DataNode at " + node.Host)
 		}
 		failure = errors.Join(failure, fmt.Errorf("the DataNode at %s, which this machine must be able to reach: %w", node.Host, err))
-		excluded += node.Hostname() + ","
-		c.query.Set("excludedatanodes", excluded)
+		excluded = append(excluded, node.Hostname())
+		c.query.Set("excludedatanodes", strings.Join(excluded, ","))
 	}
 	return nil, failure
 }
