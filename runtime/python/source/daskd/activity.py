@@ -85,10 +85,15 @@ class Watcher(SchedulerPlugin):
         crowded = len(self._tallies) > MOST_TALLIES / 2
         for name, tally in list(self._tallies.items()):
             tally.failures = []
-            tally.prefixes = {prefix for prefix in tally.prefixes if prefix.groups}
+            tally.prefixes = set(filter(self._has_tasks, tally.prefixes))
             if crowded and not tally.prefixes:
                 del self._tallies[name]
         return activity
+
+    def _has_tasks(self, prefix: TaskPrefix) -> bool:
+        # Client.restart drops the prefixes as they are.
+        known = self._scheduler.task_prefixes.get(prefix.name) is prefix
+        return known and bool(prefix.groups)
 
     def _usage(self, ws: WorkerState) -> dict[str, Any]:
         spilled = ws.metrics["spilled_bytes"]
