@@ -17,6 +17,7 @@ import (
 
 	"github.com/daskform/terraform-provider-dask/runtime/dashboard"
 	"github.com/daskform/terraform-provider-dask/runtime/engine"
+	"github.com/daskform/terraform-provider-dask/runtime/internal/rig"
 	"github.com/daskform/terraform-provider-dask/runtime/python"
 )
 
@@ -35,11 +36,11 @@ func TestMain(m *testing.M) {
 type usage struct{ Go, Python float64 }
 
 // startApart runs the scheduler in a process that does nothing else. Any question to that is for its usage.
-func (c *cluster) startApart() *dialogue {
+func (c *cluster) startApart() *rig.Dialogue {
 	cmd := exec.Command(must(os.Executable()))
 	cmd.Env = append(os.Environ(), folderVariable+"="+c.TempDir())
-	d := startDialogue(c.TB, cmd)
-	c.info = ask[engine.Info](d, c.config)
+	d := rig.StartDialogue(c.TB, cmd)
+	c.info = rig.Ask[engine.Info](d, c.config)
 	return d
 }
 
@@ -72,19 +73,14 @@ func discardLoads(s engine.Scheduler) {
 }
 
 func ownUsage() usage {
-	seconds := func(who int) float64 {
-		var used syscall.Rusage
-		must(0, syscall.Getrusage(who, &used))
-		return float64(used.Utime.Nano()+used.Stime.Nano()) / 1e9
-	}
 	// Looking for children is not the scheduler's work.
-	began := seconds(syscall.RUSAGE_SELF)
-	u := usage{Go: began - spentLooking, Python: seconds(syscall.RUSAGE_CHILDREN)}
+	began := rig.CPUSeconds(syscall.RUSAGE_SELF)
+	u := usage{Go: began - spentLooking, Python: rig.CPUSeconds(syscall.RUSAGE_CHILDREN)}
 	for _, child := range must(must(process.NewProcess(int32(os.Getpid()))).Children()) {
 		times := must(child.Times())
 		u.Python += times.User + times.System
 	}
-	spentLooking += seconds(syscall.RUSAGE_SELF) - began
+	spentLooking += rig.CPUSeconds(syscall.RUSAGE_SELF) - began
 	return u
 }
 

@@ -5,10 +5,10 @@ package scheduler
 import (
 	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"testing"
-	"text/tabwriter"
+
+	"github.com/daskform/terraform-provider-dask/runtime/internal/rig"
 )
 
 const benchRounds = 3
@@ -40,15 +40,6 @@ var shapes = []shape{
 
 func median(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }
 
-func printTable(rows ...string) {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table)
-	for _, row := range rows {
-		fmt.Fprintln(table, row)
-	}
-	must(0, table.Flush())
-}
-
 // cost is microseconds of CPU for each of some tasks.
 type cost struct {
 	usage
@@ -79,9 +70,9 @@ func costOf(b *testing.B, s setup, program shape, workers, tasks, rounds int) (c
 		}
 		var inGo, inPython []float64
 		for finished := play(500); len(inGo) < rounds; finished += c.tasks {
-			before := ask[usage](scheduler, nil)
+			before := rig.Ask[usage](scheduler, nil)
 			c.tasks = play(tasks) - finished
-			after := ask[usage](scheduler, nil)
+			after := rig.Ask[usage](scheduler, nil)
 			inGo = append(inGo, (after.Go-before.Go)*1e6/float64(c.tasks))
 			inPython = append(inPython, (after.Python-before.Python)*1e6/float64(c.tasks))
 		}
@@ -104,7 +95,7 @@ func BenchmarkCostBesideStock(b *testing.B) {
 		rows = append(rows, fmt.Sprintf("%s\t%d\t%.0f µs\t%.0f µs\t%.1f µs\t%.1f µs\t%.3f\t%.3f",
 			program.name, c.tasks, queued, unqueued, c.Go, c.Python, c.Go/better, (c.Go+c.Python)/better))
 	}
-	printTable(rows...)
+	rig.PrintTable(rows...)
 }
 
 // BenchmarkCostAtScale compares the Go scheduler with itself.
@@ -117,5 +108,5 @@ func BenchmarkCostAtScale(b *testing.B) {
 			fmt.Sprintf("%s\t1000\t%d\t%.1f µs\t%.1f µs\t%.2f\t%.2f",
 				program.name, large.tasks, large.Go, large.Python, large.Go/small.Go, (large.Go+large.Python)/(small.Go+small.Python)))
 	}
-	printTable(rows...)
+	rig.PrintTable(rows...)
 }
