@@ -148,9 +148,10 @@ type pool struct {
 }
 
 type replica struct {
-	Replica
+	// Replica and workers are the caller's, and are only read.
+	*Replica
 	*replicaMemory
-	workers      []Worker
+	workers      []*Worker
 	busy, active bool
 	keys         int
 	bytes        int64
@@ -176,6 +177,7 @@ func (p *pool) superseded(r *replica) bool { return r.expiring || p.outdated(r) 
 
 // staying splits the replicas that are not on their way out: the old ones are superseded.
 func (p *pool) staying() (current, old []*replica) {
+	current = make([]*replica, 0, len(p.replicas))
 	for _, r := range p.replicas {
 		switch {
 		case r.exit != nil:
@@ -220,7 +222,7 @@ func (s *step) start(p *pool, reason string) {
 	memory := &replicaMemory{pool: p.Name, revision: p.Revision, askedAt: s.now, round: p.Backoff.Rounds}
 	s.replicas[name] = memory
 	p.replicas = append(p.replicas, &replica{
-		Replica:       Replica{Name: name, Pool: p.Name, Revision: p.Revision, Processes: p.Processes},
+		Replica:       &Replica{Name: name, Pool: p.Name, Revision: p.Revision, Processes: p.Processes},
 		replicaMemory: memory,
 	})
 	s.out.Start = append(s.out.Start, Start{Pool: p.Name, Replica: name})

@@ -51,6 +51,7 @@ func (p *pool) sizing() string {
 
 func (s *step) describe(p *pool) spec.PoolStatus {
 	status := spec.PoolStatus{Name: p.Name, Sizing: p.sizing(), Desired: p.Size}
+	status.Replicas = slices.Grow(status.Replicas, len(p.replicas))
 	for _, r := range p.replicas {
 		row := spec.ReplicaStatus{Name: r.Name, Workers: len(r.workers), Outdated: p.outdated(r), Expiring: r.expiring}
 		switch {

@@ -39,7 +39,7 @@ type stuckWorker struct {
 	recycled bool
 }
 
-func (s *step) recycle(p *pool, r *replica, w Worker, memory *stuckWorker) {
+func (s *step) recycle(p *pool, r *replica, w *Worker, memory *stuckWorker) {
 	problem := spec.Problem{
 		Code: spec.WorkerStuck, Pool: p.Name, Replica: r.Name,
 		Message: fmt.Sprintf("worker %s is paused at %s of its %s with nothing to spill; it restarts once its data is safe",

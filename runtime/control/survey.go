@@ -28,20 +28,27 @@ func (c *Controller) survey(in Input) *step {
 		addPool(given).readSpec()
 	}
 
-	replicas := map[string]*replica{}
-	for _, listed := range slices.Concat(in.Replicas, c.vanished(in.Replicas)) {
+	replicas := make(map[string]*replica, len(in.Replicas))
+	addReplica := func(listed *Replica) {
 		p := pools[listed.Pool]
 		if p == nil {
 			p = addPool(unknownSpec(listed.Pool))
 			p.orphan = true
 		}
-		if c.replicas[listed.Name] == nil {
-			c.replicas[listed.Name] = &replicaMemory{pool: p.Name, revision: listed.Revision, askedAt: s.now, adopted: true}
-		}
 		r := &replica{Replica: listed, replicaMemory: c.replicas[listed.Name]}
+		if r.replicaMemory == nil {
+			r.replicaMemory = &replicaMemory{pool: p.Name, revision: listed.Revision, askedAt: s.now, adopted: true}
+			c.replicas[r.Name] = r.replicaMemory
+		}
 		s.noteDeadline(r)
 		p.add(r)
 		replicas[r.Name] = r
+	}
+	for i := range in.Replicas {
+		addReplica(&in.Replicas[i])
+	}
+	for _, gone := range c.vanished(replicas) {
+		addReplica(gone)
 	}
 	// Saved may have been lost, and that must not empty a pool that keeps its size.
 	for _, p := range unsized {
@@ -49,7 +56,8 @@ func (c *Controller) survey(in Input) *step {
 	}
 	maps.DeleteFunc(c.pools, func(name string, _ *poolMemory) bool { return pools[name] == nil })
 
-	for _, w := range in.Load.Workers {
+	for i := range in.Load.Workers {
+		w := &in.Load.Workers[i]
 		s.countWorker(w, replicas[w.Replica])
 	}
 	return s
@@ -87,17 +95,22 @@ func (p *pool) add(r *replica) {
 }
 
 // vanished stands in for the replicas that the backend no longer lists.
-func (c *Controller) vanished(listed []Replica) []Replica {
-	missing := maps.Clone(c.replicas)
-	for _, r := range listed {
-		delete(missing, r.Name)
+func (c *Controller) vanished(listed map[string]*replica) (gone []*Replica) {
+	if len(listed) == len(c.replicas) {
+		return nil // each that is listed is remembered by now
 	}
-	var gone []Replica
-	for _, name := range slices.Sorted(maps.Keys(missing)) {
-		if memory := missing[name]; memory.mourned {
+	var missing []string
+	for name := range c.replicas {
+		if listed[name] == nil {
+			missing = append(missing, name)
+		}
+	}
+	slices.Sort(missing)
+	for _, name := range missing {
+		if memory := c.replicas[name]; memory.mourned {
 			delete(c.replicas, name)
 		} else {
-			gone = append(gone, Replica{
+			gone = append(gone, &Replica{
 				Name: name, Pool: memory.pool, Revision: memory.revision, Phase: spec.Ended, Reason: "the backend no longer lists it",
 			})
 		}
@@ -106,7 +119,7 @@ func (c *Controller) vanished(listed []Replica) []Replica {
 }
 
 // countWorker adds a worker to its replica, which is nil if someone started it by hand.
-func (s *step) countWorker(w Worker, r *replica) {
+func (s *step) countWorker(w *Worker, r *replica) {
 	s.heldBytes += w.Bytes
 	s.allMemory += w.MemoryLimit
 	s.handStarted = s.handStarted || w.Replica == ""
