@@ -3,6 +3,7 @@
 package scheduler
 
 import (
+	"slices"
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/wait"
@@ -36,6 +37,7 @@ func (s *server) activity() engine.Activity {
 		}
 		activity.Kinds = append(activity.Kinds, kind)
 	})
+	activity.Workers = slices.Grow(activity.Workers, len(s.state.Workers()))
 	for _, w := range s.workers() {
 		spilled := w.metrics.Get("spilled_bytes")
 		activity.Workers = append(activity.Workers, engine.WorkerActivity{

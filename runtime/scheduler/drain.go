@@ -8,11 +8,15 @@ import (
 
 	"github.com/daskform/terraform-provider-dask/internal/wait"
 	"github.com/daskform/terraform-provider-dask/runtime/control"
+	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
 // pausePatience is in seconds. A pause that spilling ends sooner is not worth moving tasks for.
 const pausePatience = 2
+
+// longestTendGap keeps one costly look at the drains from holding up all that follow.
+const longestTendGap = 500 * time.Millisecond
 
 // drainGroup is workers that are emptied, and then removed together.
 type drainGroup struct {
@@ -67,7 +71,7 @@ func (s *server) followDrainState(w *worker) {
 	}
 }
 
-// tend advances the drains, and takes waiting tasks from workers that stay paused.
+// tend advances the drains, tells of workers that have left, and takes waiting tasks from workers that stay paused.
 func (s *server) tend() {
 	for rest := time.Duration(0); s.tendNow.wait(s.ctx, rest); {
 		s.lock()
@@ -82,13 +86,15 @@ func (s *server) tend() {
 			s.advance(group)
 			rest = 50 * time.Millisecond
 		}
+		s.announceDepartures()
+		cost := time.Since(began)
 		s.unlock()
-		wait.For(s.ctx, 10*time.Since(began))
+		wait.For(s.ctx, min(longestTendGap, 10*cost))
 	}
 }
 
 func (s *server) anyTakes() bool {
-	return slices.ContainsFunc(s.workers(), func(w *worker) bool { return w.Takes() })
+	return slices.ContainsFunc(s.state.Workers(), (*state.Worker).Takes)
 }
 
 // busy means that it has tasks, actors, a part in a shuffle, or data on its way.
@@ -99,6 +105,9 @@ func (s *server) advance(group drainGroup) {
 	dataLeft := false
 	for _, w := range workers {
 		s.state.Relieve(w.Worker)
+		if len(w.Held()) == 0 {
+			continue // moveData would weigh all other workers for nothing
+		}
 		movable, immovable := s.moveData(w)
 		// Waiting cannot save what cannot move, but an autoscaler may not give it up.
 		dataLeft = dataLeft || movable || immovable && group.optional

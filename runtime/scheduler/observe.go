@@ -64,6 +64,7 @@ func (s *server) observe() control.Load {
 		}
 		load.Demand[plain].Tasks += scatters
 	}
+	load.Workers = slices.Grow(load.Workers, len(s.state.Workers()))
 	for _, w := range s.workers() {
 		if w.status != statusInit {
 			load.Workers = append(load.Workers, s.describe(w))

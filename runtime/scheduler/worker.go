@@ -129,6 +129,8 @@ func (s *server) addWorker(c call) (*worker, wire.Value) {
 		return refuse("name taken, " + info.Name)
 	}
 
+	// It may have the address of one that has just left.
+	s.announceDepartures()
 	w.Worker = s.state.AddWorker(info)
 	w.Link, s.byName[w.Name] = w, w
 	w.ctx, w.removed = context.WithCancel(s.ctx)
@@ -169,11 +171,26 @@ func (s *server) removeWorker(w *worker, expected bool) {
 	s.dialer.forget(w.Address)
 	w.mail.post(wire.Map{"op": "close", "reason": "scheduler-remove-worker"})
 	w.mail.close()
-	for _, other := range s.state.Workers() {
-		linked(other).mail.post(wire.Map{"op": "remove-worker", "worker": w.Address, "stimulus_id": stimulus})
-	}
 	s.changed.raise()
 	s.tendNow.raise()
+}
+
+// announceDepartures tells those who stay, so that they give up fetching from those who have left.
+// It comes a moment after the removals, or else workers that leave together would each be told of all the others.
+func (s *server) announceDepartures() {
+	var notices []wire.Value
+	for _, address := range s.state.TakeDepartures() {
+		notices = append(notices, wire.Encode(wire.Map{"op": "remove-worker", "worker": address, "stimulus_id": stimulus}))
+	}
+	if len(notices) == 0 {
+		return
+	}
+	for _, w := range s.workers() {
+		for _, notice := range notices {
+			w.mail.begin()
+			w.mail.Value(notice)
+		}
+	}
 }
 
 func (s *server) removalEvent(w *worker, expected bool) wire.Map {

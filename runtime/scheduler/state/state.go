@@ -76,6 +76,8 @@ type State struct {
 
 	workers   []*Worker
 	byAddress map[string]*Worker
+	// departed are the addresses of those removed since TakeDepartures.
+	departed []string
 	// open has the workers that take any task, the least loaded first.
 	open workerHeap
 	// staff changes whenever the set of workers that take tasks does.

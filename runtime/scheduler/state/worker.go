@@ -148,7 +148,8 @@ func (s *State) RemoveWorker(w *Worker, expected bool) {
 	}
 	w.gone = true
 	s.restaff(w)
-	s.workers = slices.DeleteFunc(s.workers, func(other *Worker) bool { return other == w })
+	place := slices.Index(s.workers, w)
+	s.workers, s.departed = slices.Delete(s.workers, place, place+1), append(s.departed, w.Address)
 	delete(s.byAddress, w.Address)
 	s.threads -= w.Threads
 
@@ -173,6 +174,12 @@ func (s *State) RemoveWorker(w *Worker, expected bool) {
 		s.restartShuffle(run, "worker "+w.Address+" left during it")
 	}
 	s.settle()
+}
+
+// TakeDepartures returns the addresses of the workers that were removed since the last call.
+func (s *State) TakeDepartures() (addresses []string) {
+	addresses, s.departed = s.departed, nil
+	return addresses
 }
 
 // workerHeap has the worker with the least share of its capacity in use first.
