@@ -12,6 +12,7 @@ import (
 	"runtime/pprof"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -50,7 +51,8 @@ type phase struct {
 
 // usage is that of one phase.
 type usage struct {
-	Seconds, AllocatedBytes float64
+	// Seconds are of CPU.
+	Seconds, WallSeconds, AllocatedBytes float64
 	// These are at its end. Live bytes are the heap that is in use, and stacks.
 	LiveBytes, Goroutines float64
 }
@@ -96,10 +98,10 @@ func measure(name string, work func()) usage {
 	}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	began := rig.CPUSeconds(syscall.RUSAGE_SELF)
+	began, beganAt := rig.CPUSeconds(syscall.RUSAGE_SELF), time.Now()
 	work()
-	seconds := rig.CPUSeconds(syscall.RUSAGE_SELF) - began
+	seconds, wall := rig.CPUSeconds(syscall.RUSAGE_SELF)-began, time.Since(beganAt).Seconds()
 	runtime.GC()
 	runtime.ReadMemStats(&after)
-	return usage{seconds, float64(after.TotalAlloc - before.TotalAlloc), float64(after.HeapAlloc + after.StackInuse), float64(runtime.NumGoroutine())}
+	return usage{seconds, wall, float64(after.TotalAlloc - before.TotalAlloc), float64(after.HeapAlloc + after.StackInuse), float64(runtime.NumGoroutine())}
 }

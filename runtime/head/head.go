@@ -26,8 +26,6 @@ import (
 )
 
 const (
-	// pollInterval catches edits that came with no nudge, and renews certificates.
-	pollInterval = time.Second
 	// abandonAfter is how long a cluster that no Terraform state knows of waits to be adopted.
 	abandonAfter = 20 * time.Second
 	// schedulerStartTimeout allows for importing Dask from a slow shared disk.
@@ -151,65 +149,6 @@ func (h *head) start(ctx context.Context) error {
 	h.noteUnplannedRestart()
 	h.Logger.Info("started", "cluster", h.cluster.Name, "scheduler", info.Address, "versions", info.Versions.String())
 	return nil
-}
-
-func (h *head) loop(ctx context.Context) error {
-	poll := time.NewTicker(pollInterval)
-	defer poll.Stop()
-	wake := time.NewTimer(0)
-	defer wake.Stop()
-	var storeChanged <-chan struct{}
-	if watcher, able := h.Store.(backend.Watcher); able {
-		storeChanged = watcher.Changed()
-	}
-	for {
-		var refreshes []chan struct{}
-		var err error
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case load, open := <-h.scheduler.Loads():
-			if !open {
-				return h.scheduler.Err()
-			}
-			h.load = load
-		case <-h.Launcher.Changed():
-			h.relist(ctx)
-		case <-h.roster.changed:
-		case <-wake.C:
-		case <-poll.C:
-			err = h.poll(ctx, storeChanged == nil || len(h.outages) > 0)
-		case <-storeChanged:
-			err = h.poll(ctx, true)
-		case refreshed := <-h.refresh:
-			// One read serves all who have asked by now, and any change that was signalled.
-			refreshes = append(drain(h.refresh), refreshed)
-			drain(storeChanged)
-			err = h.poll(ctx, true)
-		}
-		if err != nil {
-			return err
-		}
-
-		wake.Stop()
-		if at := h.step(ctx); !at.IsZero() {
-			wake.Reset(time.Until(at))
-		}
-		for _, refreshed := range refreshes {
-			close(refreshed)
-		}
-	}
-}
-
-func drain[T any](c <-chan T) (ready []T) {
-	for {
-		select {
-		case item := <-c:
-			ready = append(ready, item)
-		default:
-			return ready
-		}
-	}
 }
 
 // poll renews what is due, and with reread first reads the store again.

@@ -3,6 +3,7 @@ package head
 import (
 	"reflect"
 	"sync"
+	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/api"
 	"github.com/daskform/terraform-provider-dask/internal/backend"
@@ -31,12 +32,15 @@ type entry struct {
 	deathsSeen int
 }
 
+// timeouts are the part of a replica's orders that its pool sets.
+type timeouts struct{ death, drain time.Duration }
+
 func newRoster(epoch string) *roster {
 	return &roster{epoch: epoch, changed: make(chan struct{}, 1), entries: map[string]*entry{}}
 }
 
 // order sets a replica's orders, and admits it if it is new. pool may be nil.
-func (r *roster) order(name string, order control.Order, pool *spec.Pool) {
+func (r *roster) order(name string, order control.Order, pool *timeouts) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.entries[name]
@@ -48,7 +52,7 @@ func (r *roster) order(name string, order control.Order, pool *spec.Pool) {
 	orders := e.orders
 	orders.Epoch, orders.Hold, orders.Stop = r.epoch, order == control.Hold, order == control.Stop
 	if pool != nil {
-		orders.DeathTimeout, orders.DrainTimeout = pool.DeathTimeout.Value(), pool.DrainTimeout.Value()
+		orders.DeathTimeout, orders.DrainTimeout = pool.death, pool.drain
 	}
 	if orders != e.orders {
 		close(e.reordered)
@@ -101,7 +105,7 @@ func (r *roster) lastWord(name string) (report api.Report, stopped bool) {
 // join adds to the backend's word on each replica what it has said of itself.
 // Each death is given once.
 func (r *roster) join(listed []backend.Replica, workers []control.Worker) []control.Replica {
-	registered := map[string]bool{}
+	registered := make(map[string]bool, len(workers))
 	for _, w := range workers {
 		registered[w.Replica] = true
 	}

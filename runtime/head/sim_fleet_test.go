@@ -81,15 +81,10 @@ func (f *fleet) tell(r backend.Replica) {
 	_ = f.news.Encode(r) // fails only once the head has gone
 }
 
-// registered includes the workers that have left.
-func (f *fleet) registered() []*rig.Worker {
+func (f *fleet) held() (results int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.workers
-}
-
-func (f *fleet) held() (results int) {
-	for _, w := range f.registered() {
+	for _, w := range f.workers {
 		held, _, _ := w.Counts()
 		results += held
 	}

@@ -20,7 +20,9 @@ type specs struct {
 	hasWalltimes bool
 
 	// wanted is what they ask of the control loop.
-	wanted   []control.Pool
+	wanted []control.Pool
+	// timeouts are parsed once, since each step gives them to each replica.
+	timeouts map[string]*timeouts
 	problems []spec.Problem
 	// empty means that the store holds nothing of the cluster.
 	empty bool
@@ -41,9 +43,12 @@ func (s *specs) update(stored *backend.Specs, store backend.Store, running *spec
 	s.pools = allLastGood(s, stored.Pools, s.pools)
 	s.autoscalers = allLastGood(s, stored.Autoscalers, s.autoscalers)
 
-	s.wanted = nil
+	s.wanted, s.timeouts = nil, map[string]*timeouts{}
 	for _, name := range slices.Sorted(maps.Keys(s.pools)) {
 		s.wanted = append(s.wanted, s.describe(name, running))
+		if p := s.pools[name]; p != nil {
+			s.timeouts[name] = &timeouts{p.DeathTimeout.Value(), p.DrainTimeout.Value()}
+		}
 	}
 }
 

@@ -67,6 +67,7 @@ func (h *head) publish(now time.Time) {
 		outage := spec.Problem{Code: spec.BackendFailing, Message: fmt.Sprintf("%s fails: %v", purpose, h.outages[purpose])}
 		status.Problems = append(status.Problems, outage.Rated(spec.Warning))
 	}
+	status.WorkerList = slices.Grow(status.WorkerList, len(h.load.Workers))
 	for _, w := range h.load.Workers {
 		status.Add(w.WorkerStatus)
 		status.WorkerList = append(status.WorkerList, w.WorkerStatus)

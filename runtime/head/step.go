@@ -47,7 +47,7 @@ func (h *head) step(ctx context.Context) time.Time {
 	h.noteUpgradeInPlace(out.Incidents)
 
 	for _, r := range h.listed {
-		h.roster.order(r.Name, out.Orders[r.Name], h.specs.pools[r.Pool])
+		h.roster.order(r.Name, out.Orders[r.Name], h.specs.timeouts[r.Pool])
 	}
 	if !reflect.DeepEqual(out.Drains, h.sent.drains) {
 		h.sent.drains = out.Drains
@@ -83,7 +83,7 @@ func (h *head) launch(ctx context.Context, starts []control.Start) error {
 		launches[i] = backend.Launch{
 			Name: start.Replica, Cluster: h.cluster, Pool: *pool, Revision: h.specs.wanted[wanted].Revision, Credentials: credentials,
 		}
-		h.roster.order(start.Replica, 0, pool)
+		h.roster.order(start.Replica, 0, h.specs.timeouts[start.Pool])
 	}
 	return h.Launcher.Start(ctx, launches)
 }
