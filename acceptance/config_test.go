@@ -5,6 +5,8 @@ package acceptance
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 )
@@ -48,6 +50,11 @@ func autoscaler(pool string, least, most int, attributes string) string {
 
 // allDataSources reads everything there is to read, once the pool is applied.
 func allDataSources(pool string) string {
+	ephemeral := `ephemeral "dask_credentials" "main" { cluster_id = dask_cluster.main.id }`
+	// OpenTofu lists its opening among a plan's changes, so the testing framework would find no plan empty.
+	if filepath.Base(os.Getenv("TF_ACC_TERRAFORM_PATH")) == "tofu" {
+		ephemeral = ""
+	}
 	return fmt.Sprintf(`
 data "dask_cluster" "main" {
   id         = dask_cluster.main.id
@@ -64,8 +71,8 @@ data "dask_workers" "all" {
   depends_on = [dask_worker_pool.%[1]s]
 }
 data "dask_credentials" "main" { cluster_id = dask_cluster.main.id }
-ephemeral "dask_credentials" "main" { cluster_id = dask_cluster.main.id }
-`, pool)
+%[2]s
+`, pool, ephemeral)
 }
 
 // preload is a pool's config that runs Python in each worker before it registers.

@@ -78,6 +78,8 @@ func TestTheDashboardAndMetricsAreServedBehindAToken(t *testing.T) {
 		code, _ := fetch(link+"logs?replica=../head", "")
 		equal(t, "the log of what is no replica", code, http.StatusBadGateway)
 
+		// A worker's memory is known only from its next heartbeat.
+		l.awaitPage(link+"metrics", `type="managed",worker="cpu-\S+"} [1-9]\d+`)
 		_, metrics := fetch(server+"/metrics", token)
 		for _, line := range []string{
 			`dask_scheduler_clients 1`, `dask_scheduler_tasks{state="memory"} 20`, `dask_scheduler_tasks{state="erred"} 1`,
