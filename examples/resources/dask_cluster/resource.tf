@@ -1,6 +1,6 @@
 resource "dask_cluster" "main" {
   name   = "analytics"
-  python = abspath("${path.module}/.venv/bin/python")
+  python = "~/venvs/analytics/bin/python"
   env    = { TZ = "UTC" }
   config = { "distributed.scheduler.allowed-failures" = 5 }
 }
