@@ -66,11 +66,11 @@ func TestEachArchiveHoldsItsProgramsReadyToRun(t *testing.T) {
 func TestChecksumsDependOnContentAlone(t *testing.T) {
 	first := packed(t, "1.0.0", t.TempDir(), time.Now(), 0o755)
 	second := packed(t, "1.0.0", t.TempDir(), time.Now().Add(-time.Hour), 0o700)
-	var want string
+	var want []byte
 	for _, ending := range []string{"darwin_arm64.zip", "manifest.json", "windows_amd64.zip"} {
-		want += fmt.Sprintf("%x  terraform-provider-dask_1.0.0_%s\n", sha256.Sum256([]byte(read(first.providerFile(ending)))), ending)
+		want = fmt.Appendf(want, "%x  terraform-provider-dask_1.0.0_%s\n", sha256.Sum256([]byte(read(first.providerFile(ending)))), ending)
 	}
-	if got := read(second.providerFile("SHA256SUMS")); got != want {
+	if got := read(second.providerFile("SHA256SUMS")); got != string(want) {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }
