@@ -178,18 +178,18 @@ func (s *server) removeWorker(w *worker, expected bool) {
 // announceDepartures tells those who stay, so that they give up fetching from those who have left.
 // It comes a moment after the removals, or else workers that leave together would each be told of all the others.
 func (s *server) announceDepartures() {
-	var notices []wire.Value
-	for _, address := range s.state.TakeDepartures() {
-		notices = append(notices, wire.Encode(wire.Map{"op": "remove-worker", "worker": address, "stimulus_id": stimulus}))
-	}
-	if len(notices) == 0 {
+	departed := s.state.TakeDepartures()
+	if len(departed) == 0 {
 		return
 	}
+	var notices wire.Builder
+	for _, address := range departed {
+		notices.Any(wire.Map{"op": "remove-worker", "worker": address, "stimulus_id": stimulus})
+	}
 	for _, w := range s.workers() {
-		for _, notice := range notices {
-			w.mail.begin()
-			w.mail.Value(notice)
-		}
+		w.mail.begin()
+		w.mail.Head = append(w.mail.Head, notices.Head...)
+		w.mail.Count += uint32(len(departed) - 1)
 	}
 }
 
