@@ -14,6 +14,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/api"
 	"github.com/daskform/terraform-provider-dask/internal/pki"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/runtime/engine"
 	"github.com/daskform/terraform-provider-dask/runtime/internal/rig"
 )
 
@@ -21,7 +22,7 @@ const (
 	workersPerPool, tasksPerWorker = 100, 25
 	// idleTime has whole rounds of reports, and a heartbeat from each of 2,000 workers.
 	idleTime = 3 * api.Hold
-	requests = 40
+	requests = 20
 )
 
 var largeWorkers = flag.Int("large", 2000, "how many workers BenchmarkHeadAtScale gives to its larger cluster: a multiple of 1,000")
@@ -56,28 +57,20 @@ func costsOf(b *testing.B, workers int) (figures []figure) {
 		note("a second idle", idle, idle.WallSeconds)
 		figures = append(figures, figure{"live heap and stacks", "MiB", idle.LiveBytes / (1 << 20)}, figure{"goroutines", "", idle.Goroutines})
 
-		// A Client takes ten times as long over ten times the tasks, and all that while ten times the workers report.
 		tasks := workers * tasksPerWorker
 		busy := c.compute(tasks)
-		note(fmt.Sprintf("%d tasks a worker, with idling", tasksPerWorker), busy, 1)
-		note("the same, less idling", busy.less(idle), 1)
-		note("status, less idling", c.request("status", api.StatusPath, c.Viewer).less(idle), requests)
-		note("metrics, less idling", c.request("metrics", api.MetricsPath, c.Viewer).less(idle), requests)
-		note("the dashboard's view, less idling", c.request("view", api.DashboardPath+"view", c.Client.Bundle).less(idle), requests)
+		note(fmt.Sprint(tasksPerWorker, " tasks for each worker"), busy, 1)
+		note("status", c.request("status", api.StatusPath, c.Viewer), requests)
+		note("metrics", c.request("metrics", api.MetricsPath, c.Viewer), requests)
+		note("the dashboard's view", c.request("view", api.DashboardPath+"view", c.Client.Bundle), requests)
 
 		note("half drain and leave", c.resize("halve", workersPerPool/2), 1)
 		c.resize("rejoin", workersPerPool)
 		note("all drain and leave", c.resize("leave", 0), 1)
 		b.ReportMetric(0, "ns/op")
-		b.ReportMetric(busy.less(idle).Seconds*1e6/float64(tasks), "µs/task")
+		b.ReportMetric(busy.Seconds*1e6/float64(tasks), "µs/task")
 	})
 	return figures
-}
-
-// less takes away what idling for the same time costs.
-func (u usage) less(idle usage) usage {
-	share := u.WallSeconds / idle.WallSeconds
-	return usage{Seconds: u.Seconds - share*idle.Seconds, AllocatedBytes: u.AllocatedBytes - share*idle.AllocatedBytes}
 }
 
 // resize gives each pool a size, waits until the status shows that, and fails on any incident.
@@ -102,15 +95,24 @@ func (c *cluster) resize(name string, each int) usage {
 	})
 }
 
-// compute has a real Client map and release some tasks, after a few that pay for imports.
+// compute measures tasks from their start to their release. They wait for one that only a late
+// worker may run, since a real Client takes far longer to submit them, and the head idles meanwhile.
 func (c *cluster) compute(tasks int) usage {
-	client := rig.StartClient(c, c.Client.Address, c.Client.Bundle)
-	play := func(n int) {
-		client.Run(fmt.Sprintf("futures = c.map(abs, range(%d), pure=False); wait(futures); del futures", n))
-		rig.Eventually(c, "all results were released", func() bool { return c.fleet.held() == 0 })
-	}
-	play(100)
-	return c.during(phase{Name: "tasks"}, func() { play(tasks) })
+	rig.StartClient(c, c.Client.Address, c.Client.Bundle).Run(fmt.Sprintf(`from distributed import fire_and_forget
+		gate = c.submit(abs, 0, workers="late")
+		fire_and_forget(c.map(max, range(%[1]d), [gate] * %[1]d, pure=False))
+		del gate
+		wait(c.submit(abs, 1)) and None`, tasks))
+	late := engine.WorkerConfig{Name: "late", Scheduler: c.Client.Address, Identity: rig.Must(pki.NewIdentity(c.Client.Bundle))}
+	return c.during(phase{Name: "tasks"}, func() {
+		w := rig.Must(rig.StartWorker(c.Context(), late, rig.Faults{}))
+		defer w.Stop()
+		rig.Eventually(c, "all tasks were run and released", func() bool {
+			held, finished := c.fleet.counts()
+			_, own, _ := w.Counts()
+			return finished+own > tasks && held == 0
+		})
+	})
 }
 
 // request asks for a path many times, on a connection that is open already.

@@ -81,12 +81,12 @@ func (f *fleet) tell(r backend.Replica) {
 	_ = f.news.Encode(r) // fails only once the head has gone
 }
 
-func (f *fleet) held() (results int) {
+func (f *fleet) counts() (held, finished int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, w := range f.workers {
-		held, _, _ := w.Counts()
-		results += held
+		ownHeld, ownFinished, _ := w.Counts()
+		held, finished = held+ownHeld, finished+ownFinished
 	}
-	return results
+	return held, finished
 }
