@@ -39,7 +39,7 @@ func (w *world) check() {
 			replicated++
 		}
 	}
-	w.must(counts == s.counts && counts == tallied, "the counts of statuses are wrong")
+	w.must(s.counts == counts && tallied == counts, "the counts of statuses are wrong")
 	w.must(len(s.touched) == 0, "it has not settled")
 	w.must(replicated == len(s.replicated), "the set of replicated tasks is wrong")
 	w.must(len(groups) == len(s.groups) && len(restrictions) == len(s.restrictions), "a group or restriction has no tasks")
