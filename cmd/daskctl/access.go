@@ -14,6 +14,7 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/clientconfig"
 	"github.com/daskform/terraform-provider-dask/internal/manage"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 func anyVersionsFlag(command *cobra.Command, value *bool) {
@@ -80,12 +81,7 @@ func withAccess(ctx context.Context, cluster manage.Cluster, anyVersions bool, u
 }
 
 func keepRenewed(ctx context.Context, cluster manage.Cluster, dir string, access *backend.Access) {
-	for warned := false; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(min(time.Minute, access.Lifetime()/15)):
-		}
+	for warned := false; wait.For(ctx, min(time.Minute, access.Lifetime()/15)); {
 		renewed, err := cluster.Access(ctx)
 		if err == nil && renewed.Certificate != access.Certificate {
 			if _, err = clientconfig.WriteFiles(dir, renewed); err == nil {

@@ -78,7 +78,7 @@ func memoryOf(workers []*worker) (used, limit float64) {
 func (s *server) adaptiveTarget(c call) (any, error) {
 	duration, err := float64(targetSeconds), error(nil)
 	if given := c.Get("target_duration"); !given.IsNil() {
-		if duration, err = timedelta(given); err != nil {
+		if duration, err = given.Seconds(); err != nil {
 			return nil, err
 		} else if duration <= 0 {
 			return nil, wire.Raise("ValueError", "target_duration must be above 0, and is %s", given)

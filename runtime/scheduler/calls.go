@@ -97,11 +97,10 @@ func (s *server) whileCallerWaits(c call) (ctx context.Context, done func()) {
 
 // within ends a context after some seconds, or never if they are nil.
 func within(ctx context.Context, seconds wire.Value) (context.Context, context.CancelFunc) {
-	const century = 100 * 365 * 24 * 3600
 	if seconds.IsNil() {
 		return context.WithCancel(ctx)
 	}
-	return context.WithTimeout(ctx, time.Duration(min(seconds.Float(), century)*float64(time.Second)))
+	return context.WithTimeout(ctx, seconds.Duration())
 }
 
 // or is the fallback if an argument was left out.

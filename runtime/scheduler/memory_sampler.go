@@ -48,7 +48,7 @@ func (s *server) startSampler(c call) (any, error) {
 		s.samples = map[string][]memorySample{}
 	}
 	sample()
-	interval := max(time.Millisecond, time.Duration(c.Get("interval").Float()*float64(time.Second)))
+	interval := max(time.Millisecond, c.Get("interval").Duration())
 	go func() {
 		for goesOn := true; goesOn && wait.For(s.ctx, interval); {
 			s.with(func() {

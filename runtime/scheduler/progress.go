@@ -38,7 +38,7 @@ func (s *server) feed(c call) (any, error) {
 		return raisedOnReading(wire.Unsupported("A progress bar with group_by")), nil
 	}
 	bar := progressBar{keys: asked.Get("keys").Keys(), complete: asked.Get("complete").Bool(), grouped: asked.Get("grouped").Bool()}
-	interval := time.Duration(asked.Get("seconds").Float() * float64(time.Second))
+	interval := asked.Get("seconds").Duration()
 
 	// The bar's own connection may be ahead of its client's graph.
 	unknown := func(key wire.Key) bool { return s.state.Task(key) == nil }

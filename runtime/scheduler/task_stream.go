@@ -103,7 +103,7 @@ func (t *taskStream) indexAt(when wire.Value, now float64, fallback int) (int, e
 	if when.IsNil() {
 		return fallback, nil
 	}
-	seconds, err := timedelta(when)
+	seconds, err := when.Seconds()
 	if when.Type() == msgp.StrType {
 		seconds = now - seconds
 	}

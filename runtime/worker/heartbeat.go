@@ -67,7 +67,7 @@ func (h *heart) beat(executing map[wire.Key]float64, reported bool, interval tim
 		delay := reply.Get("time").Float() - float64(sent.UnixMicro())/1e6 - latency/2
 		h.with(func() { h.toHost.post([]any{"pulse", reply.Get("heartbeat-interval"), latency, delay}) })
 	}
-	return duration(reply.Get("heartbeat-interval"))
+	return reply.Get("heartbeat-interval").Duration()
 }
 
 func (h *heart) call(request wire.Map) (reply wire.Value, err error) {

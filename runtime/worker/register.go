@@ -4,7 +4,6 @@ package worker
 
 import (
 	"context"
-	"time"
 
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 	"github.com/daskform/terraform-provider-dask/runtime/worker/state"
@@ -12,7 +11,7 @@ import (
 
 // register passes the host's own registration on, and returns the scheduler's answer.
 func (w *worker) register(registration, settings wire.Value) (wire.Value, error) {
-	timeouts := wire.Timeouts{Connect: duration(settings.Get("connect_timeout")), TCP: duration(settings.Get("tcp_timeout"))}
+	timeouts := wire.Timeouts{Connect: settings.Get("connect_timeout").Duration(), TCP: settings.Get("tcp_timeout").Duration()}
 	stream, err := wire.Dial(w.ctx, w.scheduler, w.tls, timeouts)
 	if err != nil {
 		return wire.Value{}, err
@@ -35,10 +34,6 @@ func (w *worker) register(registration, settings wire.Value) (wire.Value, error)
 	go w.deliver(&w.toScheduler, stream)
 	go w.follow(stream)
 	pulse := heart{worker: w, address: address, timeouts: timeouts, metrics: registration.Get("metrics")}
-	go pulse.keepBeating(duration(reply.Get("heartbeat-interval")))
+	go pulse.keepBeating(reply.Get("heartbeat-interval").Duration())
 	return reply, nil
-}
-
-func duration(seconds wire.Value) time.Duration {
-	return time.Duration(seconds.Float() * float64(time.Second))
 }

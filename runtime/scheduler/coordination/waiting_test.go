@@ -3,6 +3,8 @@ package coordination
 import (
 	"testing"
 	"time"
+
+	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
 const hungUp = "context canceled"
@@ -91,12 +93,12 @@ func TestAGetterThatHangsUpLosesNoItem(t *testing.T) {
 
 func TestTimeoutsMayBeSpelledOut(t *testing.T) {
 	for text, want := range map[string]float64{"30 s": 30, "1.5": 1.5, "2 Minutes": 120, "h": 3600, "500ms": 0.5, "1e3 s": 1000} {
-		if got, err := parseSeconds(text); got != want || err != nil {
+		if got, err := wire.Encode(text).Seconds(); got != want || err != nil {
 			t.Errorf("%q gave %v, %v; want %v", text, got, err, want)
 		}
 	}
 	for _, text := range []string{"3 fortnights", "1..2 s"} {
-		if got, err := parseSeconds(text); err == nil {
+		if got, err := wire.Encode(text).Seconds(); err == nil {
 			t.Errorf("%q gave %v", text, got)
 		}
 	}

@@ -38,7 +38,7 @@ func readHello(versions spec.Versions, reply wire.Value) Hello {
 	flag := func(name string) bool { return reply.Get(name).Bool() }
 	count := func(name string) int { return int(reply.Get(name).Int()) }
 	number := func(name string) float64 { return reply.Get(name).Float() }
-	duration := func(name string) time.Duration { return time.Duration(number(name) * float64(time.Second)) }
+	duration := func(name string) time.Duration { return reply.Get(name).Duration() }
 	return Hello{
 		Versions: versions, Report: reply.Get("report"),
 		ShufflePlugin: reply.Get("shuffle_plugin").Bytes(), WorkerPlugins: reply.Get("worker_plugins"),
