@@ -74,7 +74,7 @@ type head struct {
 	// outdated is a problem that lasts as long as this head.
 	outdated []spec.Problem
 	// outages are the backend calls that fail at present, by what they are for.
-	outages map[string]error
+	outages map[string]*outage
 
 	keys     *keys
 	roster   *roster
@@ -86,7 +86,7 @@ type head struct {
 
 // Run serves one cluster until ctx ends or the head cannot go on.
 func Run(ctx context.Context, config Config) error {
-	h := &head{Config: config, outages: map[string]error{}, board: newBoard(), recorder: dashboard.NewRecorder(time.Now), refresh: make(chan chan struct{})}
+	h := &head{Config: config, outages: map[string]*outage{}, board: newBoard(), recorder: dashboard.NewRecorder(time.Now), refresh: make(chan chan struct{})}
 	h.specs.hasWalltimes = config.HasWalltimes
 	if err := h.start(ctx); err != nil {
 		return StartError{err}
@@ -177,18 +177,4 @@ func (h *head) poll(ctx context.Context, reread bool) error {
 		h.relist(ctx)
 	}
 	return nil
-}
-
-// attempt records how a backend call went, and reports whether it worked. A
-// failure shows as a problem until the same call works again.
-func (h *head) attempt(purpose string, err error) bool {
-	if err == nil {
-		delete(h.outages, purpose)
-		return true
-	}
-	if h.outages[purpose] == nil {
-		h.Logger.Error(purpose+" failed", "error", err)
-	}
-	h.outages[purpose] = err
-	return false
 }

@@ -64,7 +64,7 @@ func (h *head) publish(now time.Time) {
 		status.Problems = append(status.Problems, h.Outdated()...)
 	}
 	for _, purpose := range slices.Sorted(maps.Keys(h.outages)) {
-		outage := spec.Problem{Code: spec.BackendFailing, Message: fmt.Sprintf("%s fails: %v", purpose, h.outages[purpose])}
+		outage := spec.Problem{Code: spec.BackendFailing, Message: fmt.Sprintf("%s fails: %v", purpose, h.outages[purpose].error)}
 		status.Problems = append(status.Problems, outage.Rated(spec.Warning))
 	}
 	status.WorkerList = slices.Grow(status.WorkerList, len(h.load.Workers))

@@ -53,16 +53,10 @@ func (h *head) step(ctx context.Context) time.Time {
 		h.sent.drains = out.Drains
 		h.scheduler.Drain(out.Drains)
 	}
-	if len(out.Start) > 0 {
-		h.attempt("starting replicas", h.launch(ctx, out.Start))
-	}
-	if len(out.Cancel) > 0 {
-		h.attempt("cancelling replicas", h.Launcher.Cancel(ctx, out.Cancel))
-	}
-	if len(out.Forget) > 0 {
-		h.roster.forget(out.Forget)
-		h.attempt("cleaning up after replicas", h.Launcher.Forget(ctx, out.Forget))
-	}
+	h.attemptIf(len(out.Start) > 0, "starting replicas", func() error { return h.launch(ctx, out.Start) })
+	h.attemptIf(len(out.Cancel) > 0, "cancelling replicas", func() error { return h.Launcher.Cancel(ctx, out.Cancel) })
+	h.roster.forget(out.Forget)
+	h.attemptIf(len(out.Forget) > 0, "cleaning up after replicas", func() error { return h.Launcher.Forget(ctx, out.Forget) })
 	if len(out.Start)+len(out.Cancel)+len(out.Forget) > 0 {
 		h.relist(ctx)
 	}

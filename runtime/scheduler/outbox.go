@@ -14,6 +14,10 @@ import (
 // stimulus is what workers put in their logs as the cause of a message.
 const stimulus = "daskd"
 
+// mostHolders of an input are named with a task, or one that all workers have would make each message
+// as long as the cluster. They take turns, and a worker that finds them all gone asks for the rest.
+const mostHolders = 16
+
 // The messages that each task costs are written by hand, from these parts.
 var (
 	computeOpening = wire.Opening(12, "op", "compute-task", "stimulus_id", stimulus, "span_id", nil, "key")
@@ -34,9 +38,10 @@ func (outbox) Compute(w *state.Worker, t *state.Task) {
 	b = msgp.AppendFloat(msgp.AppendFloat(msgp.AppendFloat(b, t.Priority.User), t.Priority.Generation), t.Priority.Order)
 	b = msgp.AppendMapHeader(append(b, "\xa7who_has"...), uint32(len(t.Inputs())))
 	for _, input := range t.Inputs() {
-		b = msgp.AppendArrayHeader(append(b, input.Key...), uint32(input.Copies()))
-		for i := range input.Copies() {
-			b = msgp.AppendString(b, input.Holder(i).Address)
+		named := min(input.Copies(), mostHolders)
+		b = msgp.AppendArrayHeader(append(b, input.Key...), uint32(named))
+		for i := range named {
+			b = msgp.AppendString(b, input.Holder((int(t.Run)+i)%input.Copies()).Address)
 		}
 	}
 	b = msgp.AppendMapHeader(append(b, "\xa6nbytes"...), uint32(len(t.Inputs())))
