@@ -88,24 +88,6 @@ func (s *server) kill(ctx context.Context, w *worker) (outcome string) {
 	return restarted
 }
 
-// restartSilentWorkers is for those that hang, which counts against their tasks as a crash does.
-func (s *server) restartSilentWorkers() {
-	patience := max(s.dask.WorkerTTL.Seconds(), 10*heartbeatSeconds(len(s.state.Workers())))
-	for _, w := range s.workers() {
-		if s.dask.WorkerTTL == 0 || w.restartingForSilence || s.state.Now-w.lastSeen <= patience {
-			continue
-		}
-		w.restartingForSilence = true
-		s.logger.Warn("a worker has gone silent, and is restarted", "worker", w.Name, "seconds", patience)
-		s.publish(wire.Map{"action": "worker-ttl-timed-out", "workers": []string{w.Address}, "ttl": patience}, "scheduler")
-		go func() {
-			ctx, cancel := context.WithTimeout(s.ctx, 30*time.Second)
-			defer cancel()
-			s.kill(ctx, w)
-		}()
-	}
-}
-
 // terminate is Client.shutdown. The head then starts another scheduler.
 func (s *server) terminate(call) (any, error) {
 	s.with(func() {

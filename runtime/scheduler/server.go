@@ -61,6 +61,7 @@ type server struct {
 	drains  []drainGroup
 	losses  []control.Loss
 	warned  engine.Warnings
+	vigil   vigil
 	// room spares each message an allocation.
 	room [8]engine.Run
 	// mostUnsent is the constant, except in tests.
@@ -126,7 +127,7 @@ func (s *server) start(ctx context.Context, dir string, config engine.SchedulerC
 	go s.report()
 	go s.reportActivity(config.Watch)
 	go s.tend()
-	s.every(time.Second, s.restartSilentWorkers)
+	s.every(vigilInterval, s.restartSilentWorkers)
 	s.every(time.Second, s.cutOffStalledPeers)
 	if s.dask.Stealing {
 		s.every(s.dask.StealInterval, s.state.Steal)
