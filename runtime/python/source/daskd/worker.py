@@ -17,6 +17,7 @@ from distributed.core import ConnectionPool
 
 from daskd.link import Link
 from daskd.scratch import scratch_directory
+from daskd.spill import mend_spilling
 from daskd.tls import Security
 
 # Stock Dask waits 60 s, which is longer than many proxies let a connection idle.
@@ -40,6 +41,7 @@ class Worker(distributed.Worker):
     def __init__(self, link: Link, ports: range, **settings: Any) -> None:
         self._link = link
         self._ports = ports
+        mend_spilling()
         super().__init__(**settings)
         self.periodic_callbacks["keep-alive"].callback_time = KEEP_ALIVE_MS
         discard_failed_connections(self.rpc)

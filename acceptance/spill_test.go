@@ -1,0 +1,23 @@
+//go:build unix
+
+package acceptance
+
+import "testing"
+
+func TestAWorkerThatCannotSpillStillReadsAndLeavesNoHalfFiles(t *testing.T) {
+	l, _ := localLab(t)
+	l.run(l.step(cluster(`config = { "distributed.worker.memory.target" = 0.005 }`), pool("cpu", "replicas = 1")).then(func() {
+		c := l.client()
+		c.do(`import glob, resource
+kept = c.map(os.urandom, [1_000_000] * 12, pure=False)
+wait(kept)
+c.run(resource.setrlimit, resource.RLIMIT_FSIZE, (100_000, 100_000))
+def files(dask_worker):
+    return len(glob.glob(dask_worker.local_directory + "/storage/*"))`)
+		c.expect("sum(c.run(files).values()) > 5", "true")
+		c.expect("sum(c.gather(c.map(len, kept)))", "12000000")
+		matches(t, "the logs", l.logs(), "Spill to disk failed")
+		c.do("del kept\nuntil(lambda: not any(c.run(lambda dask_worker: len(dask_worker.data)).values()))")
+		c.expect("sum(c.run(files).values())", "0")
+	}))
+}
