@@ -10,7 +10,8 @@ from typing import Any, Literal, NoReturn
 
 from distributed.core import Status
 from distributed.diagnostics.plugin import SchedulerPlugin
-from distributed.scheduler import WorkerState
+from distributed.metrics import time
+from distributed.scheduler import WorkerState, heartbeat_interval
 
 from daskd.placement import PlacingScheduler
 from daskd.scatters import Scatters
@@ -67,6 +68,13 @@ class Scheduler(PlacingScheduler):
             address, stimulus_id=stimulus_id, expected=expected, close=close
         )
         return outcome
+
+    async def check_worker_ttl(self) -> None:
+        """If it was the scheduler that was stopped, heartbeats are waiting to be read."""
+        overdue = time() - (self.worker_ttl or 0)
+        if any(ws.last_seen < overdue for ws in self.workers.values()):
+            await asyncio.sleep(4 * heartbeat_interval(len(self.workers)))
+            await super().check_worker_ttl()
 
     async def restart_workers(
         self, workers: list[str] | None = None, **options: Any
