@@ -168,6 +168,11 @@ func testShuffle(t *testing.T, p *Pool) {
 	barrier := g.Nodes[slices.IndexFunc(g.Nodes, func(n state.Node) bool {
 		return strings.HasPrefix(n.Key.Value().Text(), "shuffle-barrier-")
 	})]
+	// The barrier's own input is an alias, which a restart would redo in vain.
+	equal(t, slices.ContainsFunc(barrier.Inputs, func(i int32) bool {
+		return strings.Contains(string(g.Nodes[i].Key), "-rechunk-transfer-")
+	}), true)
+
 	first, addresses, err := p.LayOutShuffle(t.Context(), &state.ShuffleOrder{Run: 41, Barrier: barrier.Spec, Workers: []string{"a", "b"}})
 	equal(t, fmt.Sprint(addresses, err), "[a b] <nil>")
 	equal(t, show(first, `value.run_id, len(value.worker_for)`), "(41, 4)")

@@ -10,13 +10,14 @@ from typing import Any
 import dask.config
 import msgpack  # type: ignore[import-untyped]
 from dask._expr import HLGExpr, _HLGExprSequence
-from dask._task_spec import GraphNode, convert_legacy_graph
+from dask._task_spec import Alias, GraphNode, convert_legacy_graph
 from dask.delayed import optimize as optimize_delayed
 from dask.highlevelgraph import MaterializedLayer
 from dask.order import order
 from dask.typing import Key
 from dask.utils import parse_timedelta
 from distributed import protocol
+from distributed.shuffle._core import P2PBarrierTask
 
 from daskd.channel import Frame
 from daskd.side.rules import Rulebook, as_priority
@@ -99,6 +100,14 @@ def _skip_culling(expression: Any) -> None:
             part.operands[part._parameters.index("low_level_optimizer")] = None
 
 
+def _fused_transfers(
+    barrier: P2PBarrierTask, everything: dict[Key, GraphNode]
+) -> set[Key]:
+    """A shuffle that starts again redoes its barrier's inputs, but fusion leaves only aliases there."""
+    inputs = map(everything.get, barrier.dependencies)
+    return {key for task in inputs if type(task) is Alias for key in task.dependencies}
+
+
 def _walk(
     everything: dict[Key, GraphNode], keys: list[Key]
 ) -> tuple[dict[Key, int], list[GraphNode | None], list[tuple[int, ...]]]:
@@ -112,6 +121,8 @@ def _walk(
         if task is None or not (dependencies := task.dependencies):
             inputs.append(())
             continue
+        if type(task) is P2PBarrierTask:
+            dependencies = dependencies | _fused_transfers(task, everything)
         needs = []
         for dependency in dependencies:
             number = numbers.setdefault(dependency, len(keys))
