@@ -21,3 +21,17 @@ def files(dask_worker):
 		c.expect("sum(c.run(files).values())", "0")
 	}))
 }
+
+func TestAStockWorkerDropsACopyThatWasReleasedOnItsWay(t *testing.T) {
+	l, _ := localLab(t)
+	l.run(l.step(cluster(`engine = "python"`), pool("cpu", "replicas = 1\nprocesses = 2")).then(func() {
+		c := l.client()
+		// To the scheduler, a key that it never knew is one that it has forgotten.
+		c.do(`giver, taker = c.nthreads()
+c.run(lambda dask_worker: dask_worker.update_data({"forgotten": 1}), workers=[giver])
+async def copy(dask_scheduler):
+    return list(await dask_scheduler.gather_on_worker(taker, {"forgotten": [giver]}))`)
+		c.expect("c.run_on_scheduler(copy)", "[]")
+		c.do("until(lambda: not c.run(lambda dask_worker: len(dask_worker.data))[taker])")
+	}))
+}

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any, Literal, NoReturn
 
+from dask.typing import Key
 from distributed.core import Status
 from distributed.diagnostics.plugin import SchedulerPlugin
 from distributed.metrics import time
@@ -68,6 +69,20 @@ class Scheduler(PlacingScheduler):
             address, stimulus_id=stimulus_id, expected=expected, close=close
         )
         return outcome
+
+    async def gather_on_worker(
+        self, worker_address: str, who_has: dict[Key, list[str]]
+    ) -> set[Key]:
+        """Dask leaves a copy on its taker for good if the key was released on its way."""
+        failed = await super().gather_on_worker(worker_address, who_has)
+        taker = self.workers.get(worker_address)
+        if taker is not None:
+            copied = who_has.keys() - failed
+            unwanted = [
+                key for key in copied if self.tasks.get(key) not in taker.has_what
+            ]
+            self.add_keys(worker_address, unwanted)
+        return failed
 
     async def check_worker_ttl(self) -> None:
         """If it was the scheduler that was stopped, heartbeats are waiting to be read."""
