@@ -110,9 +110,12 @@ func (p *Pool) call(ctx context.Context, request wire.Value) (reply wire.Value, 
 
 // LayOutShuffle returns the pickled spec of a new run, and the addresses of the workers that get its outputs.
 func (p *Pool) LayOutShuffle(ctx context.Context, order *state.ShuffleOrder) (spec wire.Value, addresses []string, err error) {
-	reply, err := p.Call(ctx, wire.Map{
-		"op": "lay_out_shuffle", "run": order.Run, "barrier": order.Barrier, "workers": order.Workers, "siblings": order.Siblings,
-	})
+	request := wire.Map{"op": "lay_out_shuffle", "run": order.Run, "barrier": order.Barrier, "workers": order.Workers, "siblings": order.Siblings}
+	reply, err := p.Call(ctx, request)
+	// The death of a process must not fail a graph that is already running.
+	if _, died := errors.AsType[wire.Exception](err); died {
+		reply, err = p.Call(ctx, request)
+	}
 	if err != nil {
 		return wire.Value{}, nil, err
 	}

@@ -162,12 +162,18 @@ func testSharing(t *testing.T, p *Pool) {
 	}
 }
 
-func testShuffle(t *testing.T, p *Pool) {
-	g := expand(t, p, `import dask.array as da
-		client.compute(da.ones((4, 4), chunks=(1, 4)).map_blocks(abs).rechunk((4, 1), method="p2p"))`)
-	barrier := g.Nodes[slices.IndexFunc(g.Nodes, func(n state.Node) bool {
+const smallShuffle = `import dask.array as da
+	client.compute(da.ones((4, 4), chunks=(1, 4)).map_blocks(abs).rechunk((4, 1), method="p2p"))`
+
+func barrierOf(g *state.Graph) state.Node {
+	return g.Nodes[slices.IndexFunc(g.Nodes, func(n state.Node) bool {
 		return strings.HasPrefix(n.Key.Value().Text(), "shuffle-barrier-")
 	})]
+}
+
+func testShuffle(t *testing.T, p *Pool) {
+	g := expand(t, p, smallShuffle)
+	barrier := barrierOf(g)
 	// The barrier's own input is an alias, which a restart would redo in vain.
 	equal(t, slices.ContainsFunc(barrier.Inputs, func(i int32) bool {
 		return strings.Contains(string(g.Nodes[i].Key), "-rechunk-transfer-")

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/daskform/terraform-provider-dask/runtime/scheduler/state"
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
@@ -66,6 +67,25 @@ func TestDeathFailsOneGraph(t *testing.T) {
 	failsWith(t, err, "exited with code 9 while it expanded this graph")
 	equal(t, errors.As(err, new(wire.Exception)), true)
 	equal(t, resultsOf(must(e.Next())), "[42]")
+}
+
+func TestDeathFailsNoShuffle(t *testing.T) {
+	t.Parallel()
+	p := startPool(t, nil)
+	g := expand(t, p, smallShuffle)
+	doomed := must(p.acquire(t.Context(), true))
+	p.release(doomed)
+	must(0, syscall.Kill(doomed.Pid(), syscall.SIGSTOP))
+	go func() {
+		for taken := false; !taken && t.Context().Err() == nil; time.Sleep(time.Millisecond) {
+			p.mu.Lock()
+			taken = doomed.busy
+			p.mu.Unlock()
+		}
+		doomed.Kill()
+	}()
+	_, addresses, err := p.LayOutShuffle(t.Context(), &state.ShuffleOrder{Run: 1, Barrier: barrierOf(g).Spec, Workers: []string{"a"}})
+	equal(t, fmt.Sprint(addresses, err), "[a] <nil>")
 }
 
 func TestBusyPrimary(t *testing.T) {
