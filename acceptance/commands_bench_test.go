@@ -56,8 +56,8 @@ func timeCommands(l *lab, pools, replicas int) (timings []timing) {
 	write("data", allDataSources("cpu")+"data \"dask_worker_pool\" \"p\" {\n"+count+"id = dask_worker_pool.p[count.index].id\n}")
 	measure("plan with every data source", plan)
 	write("data", "")
-	terraform.exits(0, "state rm dask_worker_pool.cpu")
-	measure("import a pool", func() { terraform.exits(0, "import dask_worker_pool.cpu "+l.poolID("cpu")) })
+	importer := l.cli(blocks["cluster"], blocks["cpu"])
+	measure("import a pool", func() { importer.exits(0, "import dask_worker_pool.cpu "+l.poolID("cpu")) })
 
 	measure("daskctl status", daskctl("autoscaled", "status", l.id()))
 	measure("daskctl logs", daskctl("Registered to", "logs", l.poolID("cpu")))

@@ -53,7 +53,7 @@ func Build(base *Base, daskd Daskd) (*Image, error) {
 	defer waiting.End()
 	index := mutate.Annotations(empty.Index, map[string]string{versionAnnotation: daskd.Version}).(v1.ImageIndex)
 	for _, from := range base.platforms {
-		waiting.Note("reading the base's layers for %s", from.platform)
+		waiting.Note("adding daskd for %s", from.platform)
 		binary, err := daskd.binary(from.platform.Architecture)
 		if err != nil {
 			return nil, err

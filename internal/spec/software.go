@@ -81,7 +81,7 @@ func checkInterpreter(python string) error {
 	case python != strings.TrimSpace(python):
 		return fmt.Errorf("%q starts or ends with white space; remove it, with trimspace() if the path comes from a file", python)
 	case strings.Contains(python, "/") && !strings.HasPrefix(python, "/") && !strings.HasPrefix(python, "~/"):
-		return fmt.Errorf("%q is a relative path, and the cluster does not run in this folder; write abspath(%[1]q)", python)
+		return fmt.Errorf("%q is a relative path, and the cluster does not run in this folder; write abspath(%[1]q), or the whole path if a saved plan is applied from another folder", python)
 	}
 	return nil
 }

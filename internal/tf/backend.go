@@ -46,7 +46,7 @@ func (b *Backend) Resolve(text string, kind spec.Kind) (spec.ID, manage.Cluster,
 	}
 	cluster, err := b.Cluster(id.Cluster)
 	if err == nil && id.Backend != b.Site.URL() {
-		err = fmt.Errorf("%s is in %s, but the provider is set to %s; point the provider block back at it",
+		err = fmt.Errorf("%s is in %s, but the provider is set to %s; point the provider block back at it, with a whole path if it is a state_dir",
 			id.Describe(), id.Backend, b.Site.URL())
 	}
 	return id, cluster, err
