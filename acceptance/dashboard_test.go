@@ -64,15 +64,18 @@ func TestTheDashboardAndMetricsAreServedBehindAToken(t *testing.T) {
 		link := l.dashboard("--token-file", tokenFile)
 		server, token := "http://"+must(url.Parse(link)).Host, strings.TrimSpace(string(must(os.ReadFile(tokenFile))))
 		equal(t, "the token file's mode", must(os.Stat(tokenFile)).Mode(), 0o600)
-		for _, path := range []string{"/", "/view", "/metrics", "/logs", "/dask/enter", "/" + token[1:] + "/", "/" + token + "x/view"} {
+		for _, path := range []string{"/", "/view", "/metrics", "/logs", "/dask/status", "/" + token[1:] + "/", "/" + token + "x/view"} {
 			code, _ := fetch(server+path, token[1:])
 			equal(t, path+" without the token", code, http.StatusForbidden)
 		}
 
-		c := l.client()
-		c.do(`kept = c.map(abs, range(20)); wait(kept); failed = c.submit(int, "x"); wait(failed)`)
+		check(os.Chmod(tokenFile, 0o644))
+		l.expectDaskctl(1, "every user can read", "dashboard", l.id(), "--token-file", tokenFile)
+
+		c := l.startClient(exec.Command(daskctlPath(), "run", "--dashboard", l.id(), "--", python, "testdata/client.py"))
+		c.do(`given = c.scatter([b"a", b"b"]); kept = c.map(abs, range(20)); wait(kept); failed = c.submit(int, "x"); wait(failed)`)
 		l.awaitPage(c.text("c.dashboard_link"), "<title>Dask</title>")
-		l.awaitPage(link+"view", `"name":"abs","done":20,"held":20,.*invalid literal for int`)
+		l.awaitPage(link+"view", `"name":"abs","total":20,"done":20,"held":20,.*invalid literal for int`)
 		l.awaitPage(link+"logs", "head: started")
 		l.awaitPage(link+"logs?replica="+l.backend.Replicas(clusterName)[0], "Registered to")
 		code, _ := fetch(link+"logs?replica=../head", "")
@@ -82,7 +85,7 @@ func TestTheDashboardAndMetricsAreServedBehindAToken(t *testing.T) {
 		l.awaitPage(link+"metrics", `type="managed",worker="cpu-\S+"} [1-9]\d+`)
 		_, metrics := fetch(server+"/metrics", token)
 		for _, line := range []string{
-			`dask_scheduler_clients 1`, `dask_scheduler_tasks{state="memory"} 20`, `dask_scheduler_tasks{state="erred"} 1`,
+			`dask_scheduler_clients 1`, `dask_scheduler_tasks{state="memory"} 22`, `dask_scheduler_tasks{state="erred"} 1`,
 			`dask_scheduler_prefix_state_totals_total{state="memory",task_prefix_name="abs"} 20`, `dask_scheduler_workers{state="idle"} 1`,
 			`dask_pool_replicas{pool="cpu",state="ready"} 1`, `dask_pool_desired_replicas{pool="idle"} 0`,
 			`dask_pool_replica_hours_total{pool="cpu"} 0\.0+[1-9]\d*`, `dask_pool_replica_hours_total{pool="idle"} 0`,
@@ -119,6 +122,7 @@ func TestInChromiumTheDashboardShowsWorkFailuresAndProblems(t *testing.T) {
 		l.step(config...).then(func() {
 			c = l.client()
 			c.do(fmt.Sprintf("import re\nfrom browser import *\npage = open_page(%q)\nmarkup = %q", l.dashboard(), markup))
+			c.expect("c.dashboard_link", `"run daskctl dashboard for a link"`)
 			shows("#totals", "Workers1Threads1")
 			shows("#progress", "No work yet")
 			shows("#pools", "cpu.*autoscaled.*replica-hours.*1 wanted1 ready")
@@ -129,15 +133,19 @@ func TestInChromiumTheDashboardShowsWorkFailuresAndProblems(t *testing.T) {
 			shows("#progress", `sleep \d+[.\d]* ms each20 / 20`)
 			shows("#stream-note", "20 tasks in")
 			c.expect(`painted(page, "#stream") > 0.1`, "true")
-			c.do(`box = page.locator("#stream .u-over").bounding_box(); x, y = box["x"] + box["width"] / 2, box["y"] + 9; page.mouse.move(x, y)`)
+			c.do(`box = page.locator("#stream .u-over").bounding_box(); x, y = box["x"] + box["width"] / 2, box["y"] + 9`)
+			// There may be a gap between two tasks.
+			c.do("while not page.is_visible('#tip'):\n    x -= 2\n    page.mouse.move(x, y)")
 			shows("#tip", `sleep\n.* ms on cpu-`)
 			c.do(`page.mouse.down(); page.mouse.move(x + box["width"] / 5, y, steps=3); page.mouse.up()`)
-			shows("#stream-note", `^\d tasks in`)
+			shows("#stream-note", `^1?\d tasks? in`)
 
 			c.do("def fussy():\n    print(markup, flush=True)\n    raise ValueError(markup)\nbad = c.submit(fussy, key='a' + markup); wait(bad)")
 			shows("#progress", "a"+`<img.*1 failed`)
 			c.do(`page.locator("#failures summary").click()`)
 			shows("#failures pre", `in fussy.*ValueError.*<img src=x`)
+			c.do(`for i in range(6): wait(c.submit(int, "x", key=f"a{markup}-{i}")); time.sleep(0.2)`)
+			shows("#failures", `-5' on .*in fussy`) // one that is open stays
 			c.do(`page.locator("#workers button").click(); page.fill("#log-filter", "IMG")`)
 			shows("#log", `^\S+ <img src=x`)
 
@@ -153,10 +161,12 @@ func TestInChromiumTheDashboardShowsWorkFailuresAndProblems(t *testing.T) {
 				// Bokeh gets its plots through a WebSocket.
 				c.do(`stock.wait_for_function("window.Bokeh?.documents[0]?.roots().length > 3")`)
 				c.expect(`[stock.request.get(stock.url.removesuffix("status") + path).status for path in ["statics/css/base.css", "info/main/workers.html"]]`, "[200, 200]")
-				c.do("stock.close()")
+				c.do(`stock.goto(stock.url.removesuffix("status") + "individual-exceptions"); expect(stock.get_by_text(markup).first).to_be_visible()`)
+				c.do(`expect(stock.locator("code", has_text="ValueError").filter(has_text=markup)).to_have_count(1); stock.close()`)
 			}
 			l.backend.KillHead(clusterName)
 			shows("#outage", "does not answer: head_dead")
+			l.awaitPage(l.dashboard()+"logs", "head: started")
 		}).expectingDrift(),
 		l.step(config...).then(func() {
 			c.do(`expect(page.locator("#outage")).to_be_hidden()`)

@@ -13,31 +13,29 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/clientconfig"
 	"github.com/daskform/terraform-provider-dask/internal/manage"
-	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
-func anyVersionsFlag(command *cobra.Command, value *bool) {
-	command.Flags().BoolVar(value, "any-versions", false, "let a Client connect even if its Python or Dask is not the cluster's")
+// accessFlags are those of run and connect.
+type accessFlags struct{ anyVersions, dashboard bool }
+
+func (f *accessFlags) addTo(command *cobra.Command) {
+	command.Flags().BoolVar(&f.anyVersions, "any-versions", false, "let a Client connect even if its Python or Dask is not the cluster's")
+	command.Flags().BoolVar(&f.dashboard, "dashboard", false, "make Client.dashboard_link a link that works, token included")
 }
 
-// reach fails at once on a dead head, for which a Client would wait half a minute and then not say why.
-func reach(ctx context.Context, cluster manage.Cluster) (*spec.Status, *backend.Access, error) {
+// withAccess keeps the cluster's current certificate in a private folder, and
+// a tunnel open if its backend needs one, for as long as use runs.
+func withAccess(ctx context.Context, cluster manage.Cluster, flags accessFlags, use func(clientconfig.Settings) error) error {
+	// A Client would wait half a minute for a dead head, and then not say why.
 	status, err := cluster.Status(ctx)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	if !status.Running {
-		return nil, nil, status.Problems[0]
+		return status.Problems[0]
 	}
 	access, err := cluster.Access(ctx)
-	return status, access, err
-}
-
-// withAccess keeps the cluster's current certificate in a private folder, the
-// dashboard served, and a tunnel open if its backend needs one, for as long as use runs.
-func withAccess(ctx context.Context, cluster manage.Cluster, anyVersions bool, use func(clientconfig.Settings) error) error {
-	status, access, err := reach(ctx, cluster)
 	if err != nil {
 		return err
 	}
@@ -51,13 +49,17 @@ func withAccess(ctx context.Context, cluster manage.Cluster, anyVersions bool, u
 		return err
 	}
 
-	link, closeGateway, err := serveGateway(cluster, 0, rand.Text())
-	if err != nil {
-		return err
+	// A notebook saves the link that it shows, where others may read it.
+	settings.LinkDashboard("run daskctl dashboard for a link")
+	if flags.dashboard {
+		link, closeGateway, err := serveGateway(cluster, 0, rand.Text())
+		if err != nil {
+			return err
+		}
+		defer func() { _ = closeGateway() }()
+		settings.LinkDashboard(link)
 	}
-	defer func() { _ = closeGateway() }()
-	settings.LinkDashboard(link)
-	if !anyVersions {
+	if !flags.anyVersions {
 		settings.Require(status.Versions)
 	}
 	if tunneler, needed := cluster.Site.(backend.Tunneler); needed {

@@ -19,7 +19,7 @@ const configHeader = "# Written by daskctl connect, which removes it when it end
 
 func connectCommand() *cobra.Command {
 	var file string
-	var anyVersions bool
+	var flags accessFlags
 	command := &cobra.Command{
 		Use:   "connect ID",
 		Short: "Until interrupted, keep a Dask config file with which a bare Client() connects, as from a notebook",
@@ -31,7 +31,7 @@ func connectCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return withAccess(ctx, cluster, anyVersions, func(settings clientconfig.Settings) error {
+			return withAccess(ctx, cluster, flags, func(settings clientconfig.Settings) error {
 				path, remove, err := writeConfig(file, settings)
 				if err != nil {
 					return err
@@ -47,7 +47,7 @@ func connectCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&file, "config", "", "the file to write (default ~/.config/dask/daskctl.yaml, which Dask reads by itself)")
-	anyVersionsFlag(command, &anyVersions)
+	flags.addTo(command)
 	return command
 }
 

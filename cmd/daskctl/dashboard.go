@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 
 	"github.com/pkg/browser"
@@ -31,7 +32,8 @@ func dashboardCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if _, _, err := reach(ctx, cluster); err != nil {
+			// A dead head is no error: its log is still to be seen, and an apply may bring it back.
+			if _, err := cluster.Access(ctx); err != nil {
 				return err
 			}
 			token, err := loadToken(tokenFile)
@@ -67,6 +69,9 @@ func loadToken(path string) (string, error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return token, os.WriteFile(path, []byte(token+"\n"), 0o600)
+	}
+	if info, statErr := os.Stat(path); statErr == nil && info.Mode()&0o004 != 0 && runtime.GOOS != "windows" {
+		return "", fmt.Errorf("every user can read %s; run chmod o-r on it", path)
 	}
 	if token = strings.TrimSpace(string(text)); err == nil && !soundToken.MatchString(token) {
 		err = fmt.Errorf("%s must hold 16 to 200 letters, digits, hyphens and underscores; remove it for a new token", path)

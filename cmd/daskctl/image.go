@@ -5,28 +5,27 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
-	"syscall"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/image"
-	"github.com/daskform/terraform-provider-dask/internal/spec"
 	"github.com/daskform/terraform-provider-dask/internal/version"
 )
 
 type imageFlags struct {
-	base, repository, output, runtimeDir, timeout string
-	bare                                          bool
+	base, repository, output, runtimeDir string
+	bare                                 bool
 }
 
 func imageCommand() *cobra.Command {
 	var flags imageFlags
+	timeout := durationFlag{30 * time.Minute}
 	command := &cobra.Command{
 		Use:   "image (--base IMAGE | --bare) (--repository REPOSITORY | --output FILE)",
 		Short: "Add daskd to an image that has Dask, as dask_image does, and print the result's pinned name or digest",
@@ -35,14 +34,10 @@ func imageCommand() *cobra.Command {
 			if flags.bare == (flags.base != "") || (flags.repository == "") == (flags.output == "") {
 				return fmt.Errorf("usage: %s", command.UseLine())
 			}
-			timeout, err := spec.Duration(flags.timeout).Parse()
-			if err != nil {
-				return fmt.Errorf("--timeout: %w", err)
-			}
 			// An interrupt must not leave half an archive behind.
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := untilInterrupted(command.Context())
 			defer stop()
-			ctx, cancel := context.WithTimeout(ctx, timeout)
+			ctx, cancel := context.WithTimeout(ctx, timeout.Duration)
 			defer cancel()
 			result, err := flags.run(ctx)
 			if errors.Is(err, context.DeadlineExceeded) {
@@ -59,7 +54,7 @@ func imageCommand() *cobra.Command {
 	command.Flags().StringVar(&flags.repository, "repository", "", "push to this `REPOSITORY`")
 	command.Flags().StringVar(&flags.output, "output", "", "write an OCI archive to this `FILE`")
 	command.Flags().StringVar(&flags.runtimeDir, "runtime-dir", "", "the `FOLDER` with daskd_linux_amd64 and daskd_linux_arm64 (default: the provider's package)")
-	command.Flags().StringVar(&flags.timeout, "timeout", "30m", "give up after this `DURATION`")
+	command.Flags().Var(&timeout, "timeout", "give up after this long")
 	return command
 }
 

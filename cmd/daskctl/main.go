@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -53,6 +54,16 @@ func arguments(n int) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// durationFlag is spelled as in Terraform.
+type durationFlag struct{ time.Duration }
+
+func (*durationFlag) Type() string { return "DURATION" }
+
+func (f *durationFlag) Set(text string) (err error) {
+	f.Duration, err = spec.Duration(text).Parse()
+	return err
 }
 
 func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -14,7 +14,7 @@ import (
 )
 
 func runCommand() *cobra.Command {
-	var anyVersions bool
+	var flags accessFlags
 	command := &cobra.Command{
 		Use:   "run ID -- COMMAND [ARGUMENT...]",
 		Short: "Run a command in which a bare Client() connects to the cluster, and pass on its exit code",
@@ -29,7 +29,7 @@ func runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return withAccess(command.Context(), cluster, anyVersions, func(settings clientconfig.Settings) error {
+			return withAccess(command.Context(), cluster, flags, func(settings clientconfig.Settings) error {
 				env, err := settings.Env()
 				if err != nil {
 					return err
@@ -38,7 +38,7 @@ func runCommand() *cobra.Command {
 			})
 		},
 	}
-	anyVersionsFlag(command, &anyVersions)
+	flags.addTo(command)
 	return command
 }
 

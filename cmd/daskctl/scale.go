@@ -1,9 +1,11 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +14,7 @@ import (
 
 func scaleCommand() *cobra.Command {
 	var wait bool
+	timeout := durationFlag{10 * time.Minute}
 	command := &cobra.Command{
 		Use:   "scale POOL_ID REPLICAS",
 		Short: "Set a pool's replicas in its stored spec; that is drift, which the next apply undoes",
@@ -39,11 +42,14 @@ func scaleCommand() *cobra.Command {
 				return status.Problems[0]
 			}
 			if err == nil && wait {
+				ctx, cancel := context.WithTimeout(ctx, timeout.Duration)
+				defer cancel()
 				return cluster.AwaitSize(ctx, id.Pool)
 			}
 			return err
 		},
 	}
 	command.Flags().BoolVar(&wait, "wait", false, "wait until the pool has that size, or fails")
+	command.Flags().Var(&timeout, "timeout", "with --wait, give up after this long")
 	return command
 }

@@ -47,13 +47,14 @@ func (c Cluster) Await(ctx context.Context, what, pool string, done func(*spec.S
 	})
 }
 
+// standing gives counts, unless problems say more.
 func standing(status *spec.Status, pool string) string {
-	parts, problems := []string{spec.Count(status.Workers, "worker") + " and " + spec.Count(status.RunningTasks+status.WaitingTasks, "task")}, status.Problems
-	if p := status.Pool(pool); pool != "" {
-		parts, problems = []string{fmt.Sprintf("%d of %d replicas ready", p.Ready, p.Desired)}, spec.OfPool(problems, pool)
-		if p.Draining+p.Outdated > 0 {
-			parts = append(parts, fmt.Sprintf("%d draining and %d outdated", p.Draining, p.Outdated))
-		}
+	var parts []string
+	problems, p := status.Problems, status.Pool(pool)
+	if pool == "" {
+		parts = []string{spec.Count(status.Workers, "worker") + " and " + spec.Count(status.RunningTasks+status.WaitingTasks, "task")}
+	} else if problems = spec.OfPool(problems, pool); len(problems) == 0 {
+		parts = []string{fmt.Sprintf("%d of %s ready, %d draining and %d outdated", p.Ready, spec.Count(p.Desired, "replica"), p.Draining, p.Outdated)}
 	}
 	for _, problem := range problems[:min(len(problems), shownIncidents)] {
 		parts = append(parts, problem.Message)

@@ -62,6 +62,9 @@ func (c Cluster) AwaitSize(ctx context.Context, name string) error {
 	if failure := spec.FirstFailure(PoolProblems(status, name)); failure != nil {
 		return *failure
 	}
+	if err != nil && ctx.Err() != nil {
+		return cutShort(ctx, fmt.Sprintf("pool %q, and the head goes on with it: %s", name, standing(status, name)))
+	}
 	return err
 }
 

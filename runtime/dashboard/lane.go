@@ -8,6 +8,8 @@ type span struct {
 	// busy is the seconds that its runs took.
 	busy  float64
 	count int
+	// failed means that any of them did.
+	failed bool
 	// kind is that which took most of the time, if any took more than half. lead is its margin.
 	kind string
 	lead float64
@@ -15,6 +17,7 @@ type span struct {
 
 func (s *span) absorb(next span) {
 	s.stop, s.busy, s.count = max(s.stop, next.stop), s.busy+next.busy, s.count+next.count
+	s.failed = s.failed || next.failed
 	if next.kind == s.kind {
 		s.lead += next.lead
 	} else if s.lead -= next.lead; s.lead < 0 {

@@ -20,6 +20,9 @@ var embedded embed.FS
 // policy keeps the page from any request to the outside, and from ever reading a text as markup.
 const policy = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
+// daskPolicy allows for Bokeh, which needs inline scripts.
+const daskPolicy = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; form-action 'self'"
+
 // Pages serves the dashboard, in which all links are relative. With a daskPort, it passes dask/ on to Dask's own.
 func (r *Recorder) Pages(daskPort int, toDask *tls.Config) http.Handler {
 	files, _ := fs.Sub(embedded, "page")
@@ -51,6 +54,10 @@ func (r *Recorder) Pages(daskPort int, toDask *tls.Config) http.Handler {
 		all.Handle("/dask/", http.StripPrefix("/dask", &httputil.ReverseProxy{
 			Rewrite: func(r *httputil.ProxyRequest) {
 				r.SetURL(&url.URL{Scheme: "https", Host: fmt.Sprint("127.0.0.1:", daskPort)})
+			},
+			ModifyResponse: func(response *http.Response) error {
+				response.Header.Set("Content-Security-Policy", daskPolicy)
+				return nil
 			},
 			Transport: &http.Transport{TLSClientConfig: toDask, IdleConnTimeout: time.Minute},
 		}))

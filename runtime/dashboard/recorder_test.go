@@ -3,6 +3,7 @@ package dashboard
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -48,8 +49,8 @@ func (s *story) work(workers, threads, perSecond, seconds int) {
 
 func (s *story) bars() string {
 	var words []string
-	for _, p := range s.view(window{}).Progress {
-		words = append(words, fmt.Sprintf("%s %d/%d", p.Name, p.Done, p.total()))
+	for _, p := range s.view(window{}).Progress.Bars {
+		words = append(words, fmt.Sprintf("%s %d/%d", p.Name, p.Done, p.Total)+strings.Repeat("!", p.Failed))
 	}
 	return strings.Join(words, ", ")
 }
@@ -60,12 +61,14 @@ func (s *story) metrics() string {
 	return page.Body.String()
 }
 
+// kindOf has tasks that wait, that were done, and that were forgotten, done or not.
 func kindOf(name string, waiting, done, forgotten int) engine.Kind {
-	k := engine.Kind{Name: name, Tasks: map[string]int{}, Entered: map[string]int{"waiting": waiting + done, "memory": done, "forgotten": forgotten}}
-	if waiting > 0 {
-		k.Tasks["waiting"] = waiting
-	}
-	return k
+	return engine.Kind{Name: name, Tasks: some(map[string]int{"waiting": waiting, "memory": done - forgotten}), Entered: map[string]int{"memory": done, "forgotten": forgotten}}
+}
+
+func some(counts map[string]int) map[string]int {
+	maps.DeleteFunc(counts, func(_ string, count int) bool { return count <= 0 })
+	return counts
 }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
@@ -127,6 +130,28 @@ func TestFinishedBarsStayUntilOtherWorkComesAndThenStartOver(t *testing.T) {
 	s.after(time.Second, kindOf("load", 0, 2, 2))
 	equal(t, "once the scheduler has dropped its counts", s.bars(), "load 2/2")
 	equal(t, "forgotten tasks", s.kinds.forgotten, 13)
+}
+
+func TestABarIsFullOnlyWhenAllOfItsTasksAreDone(t *testing.T) {
+	s := newStory()
+	s.after(time.Second, kindOf("map", 100, 0, 0))
+	s.after(time.Second, kindOf("map", 0, 14, 100))
+	equal(t, "cancelled", s.bars(), "map 14/100")
+	s.after(time.Minute, kindOf("map", 0, 15, 101))
+	s.after(time.Minute, engine.Kind{Name: "map", Tasks: map[string]int{"memory": 1}, Entered: map[string]int{"memory": 16, "forgotten": 101}})
+	s.after(time.Minute, engine.Kind{Name: "map", Tasks: map[string]int{"memory": 1, "queued": 9}, Entered: map[string]int{"memory": 16, "forgotten": 101}})
+	equal(t, "again, beside a result that is held", s.bars(), "map 0/9")
+
+	s = newStory()
+	s.after(time.Second, engine.Kind{Name: "get", Tasks: map[string]int{"erred": 1}, Entered: map[string]int{"erred": 1}})
+	equal(t, "failed", s.bars(), "get 0/1!")
+	s.after(time.Minute, engine.Kind{Name: "get", Tasks: map[string]int{"memory": 1}, Entered: map[string]int{"erred": 1, "memory": 1}})
+	equal(t, "retried", s.bars(), "get 1/1")
+	s.after(time.Second, kindOf("get", 0, 1, 1))
+	s.after(time.Minute)
+	equal(t, "dropped by the scheduler", s.bars(), "get 1/1")
+	s.after(time.Second, kindOf("next", 1, 0, 0))
+	equal(t, "once other work comes", s.bars(), "next 0/1")
 }
 
 func TestAFloodOfOneFailureHidesNoOther(t *testing.T) {

@@ -52,7 +52,7 @@ func (s *stream) take(workers []engine.WorkerActivity, now float64) {
 		for _, run := range w.Runs {
 			// A worker whose clock is wrong must not carry the view away.
 			if length := run.Stop - run.Start; length >= 0 && math.Abs(run.Stop-now) < keptSeconds {
-				t.laneFor(run, w.Threads).add(span{run.Start, run.Stop, length, 1, run.Kind, length}, room, now)
+				t.laneFor(run, w.Threads).add(span{run.Start, run.Stop, length, 1, run.Failed, run.Kind, length}, room, now)
 				first, end = min(first, run.Start), max(end, run.Stop)
 			}
 		}
@@ -128,6 +128,8 @@ type row struct {
 	Busy   []int64 `json:"busy"`
 	Count  []int   `json:"count"`
 	Kind   []int   `json:"kind"`
+	// Failed has the indices of the spans that hold a failure.
+	Failed []int `json:"failed"`
 
 	spans []span
 }
@@ -158,6 +160,9 @@ func (s *stream) view(from, to float64) streamView {
 		for _, s := range coarsen(nil, r.spans, func(span) float64 { return grain }) {
 			if _, known := indices[s.kind]; !known {
 				indices[s.kind], view.Kinds = len(view.Kinds), append(view.Kinds, shortName(s.kind))
+			}
+			if s.failed {
+				r.Failed = append(r.Failed, len(r.Start))
 			}
 			r.Start, r.Stop, r.Busy = append(r.Start, micros(s.start-from)), append(r.Stop, micros(s.stop-from)), append(r.Busy, micros(s.busy))
 			r.Count, r.Kind = append(r.Count, s.count), append(r.Kind, indices[s.kind])

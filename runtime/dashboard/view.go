@@ -26,17 +26,16 @@ type view struct {
 	Clients      int  `json:"clients"`
 	DaskPages    bool `json:"dask_pages"`
 
-	Problems    []spec.Problem  `json:"problems"`
-	Incidents   []spec.Problem  `json:"incidents"`
-	Decisions   []spec.Decision `json:"decisions"`
-	Pools       []poolView      `json:"pools"`
-	Replicas    []string        `json:"replicas"`
-	WorkerList  []workerView    `json:"worker_list"`
-	Usage       []usage         `json:"usage"`
-	Progress    []progress      `json:"progress"`
-	HiddenKinds int             `json:"hidden_kinds"`
-	Failures    []failure       `json:"failures"`
-	Stream      streamView      `json:"stream"`
+	Problems   []spec.Problem  `json:"problems"`
+	Incidents  []spec.Problem  `json:"incidents"`
+	Decisions  []spec.Decision `json:"decisions"`
+	Pools      []poolView      `json:"pools"`
+	Replicas   []string        `json:"replicas"`
+	WorkerList []workerView    `json:"worker_list"`
+	Usage      []usage         `json:"usage"`
+	Progress   progressView    `json:"progress"`
+	Failures   []failure       `json:"failures"`
+	Stream     streamView      `json:"stream"`
 }
 
 type poolView struct {
@@ -65,7 +64,7 @@ func (r *Recorder) view(w window) view {
 		Now: now, Cluster: status.Cluster, Address: status.Address, Version: status.Versions, Capacity: status.Capacity,
 		RunningTasks: status.RunningTasks, WaitingTasks: status.WaitingTasks, Clients: r.clients,
 		Problems: status.Problems, Incidents: last(status.Incidents, shownIncidents), Decisions: last(status.Decisions, shownDecisions),
-		WorkerList: fullest(r.workerViews()), Usage: slices.Clone(r.usage), Failures: r.failures.headlines(),
+		WorkerList: fullest(r.workerViews()), Usage: slices.Clone(r.usage), Failures: r.failures.headlines(), Progress: r.kinds.view(),
 	}
 	for _, p := range status.Pools {
 		history := r.pools[p.Name]
@@ -74,7 +73,6 @@ func (r *Recorder) view(w window) view {
 			v.Replicas = append(v.Replicas, replica.Name)
 		}
 	}
-	v.Progress, v.HiddenKinds = r.kinds.progress()
 	if w.seconds > 0 {
 		w.from, w.to = now-w.seconds, now
 	} else if w.to <= w.from {

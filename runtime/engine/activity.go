@@ -50,8 +50,9 @@ type WorkerActivity struct {
 // Run is a stretch of a worker's time, in seconds since 1970.
 type Run struct {
 	// Kind is that of a task, or with Moves one of Dask's actions: "transfer", "disk-read" or "disk-write".
-	Kind  string  `json:"kind"`
-	Moves bool    `json:"moves,omitempty"`
-	Start float64 `json:"start"`
-	Stop  float64 `json:"stop"`
+	Kind   string  `json:"kind"`
+	Moves  bool    `json:"moves,omitempty"`
+	Failed bool    `json:"failed,omitempty"`
+	Start  float64 `json:"start"`
+	Stop   float64 `json:"stop"`
 }

@@ -84,10 +84,10 @@ func readSpans(spans wire.Value, runs []engine.Run) (_ []engine.Run, seconds flo
 }
 
 // noteRuns keeps those of a task whose end was still wanted.
-func (w *worker) noteRuns(t *state.Task, runs []engine.Run) {
+func (w *worker) noteRuns(t *state.Task, runs []engine.Run, failed bool) {
 	for _, run := range runs {
 		if !run.Moves {
-			run.Kind = t.Prefix()
+			run.Kind, run.Failed = t.Prefix(), failed
 		}
 		if len(w.runs) < mostRuns {
 			w.runs = append(w.runs, run)

@@ -97,7 +97,7 @@ func (s *server) takeNews(w *worker, n *news) {
 }
 
 func (s *server) noteEnd(w *worker, t *state.Task, n *news) {
-	w.noteRuns(t, n.runs)
+	w.noteRuns(t, n.runs, string(n.op) == "task-erred")
 	if s.records() {
 		s.recordEnd(w, t, n.Value)
 	}

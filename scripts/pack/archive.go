@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -33,6 +34,9 @@ func writeArchive(path string, programs map[string]string) error {
 	}
 	if err := archive.Close(); err != nil {
 		return err
+	}
+	if earlier, err := os.ReadFile(path); err == nil && !bytes.Equal(earlier, packed.Bytes()) {
+		return fmt.Errorf("%s is there with other content, whose hash lock files may hold; set a new VERSION, or remove it", path)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err

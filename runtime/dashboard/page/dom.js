@@ -13,9 +13,15 @@ export const quiet = (...children) => make("span", { className: "quiet" }, ...ch
 const shown = new WeakMap();
 
 // Keeps the element of each item whose key is unchanged, and with it any selection or open details.
-export function showList(parent, items, build, { key = JSON.stringify, empty = "" } = {}) {
+// Of items that are changing, it keeps the parts that are the same, so that a click is not lost.
+export function showList(parent, items, build, { key = JSON.stringify, changing = false, empty = "" } = {}) {
   const before = shown.get(parent) ?? new Map();
-  const after = new Map(items.map((item) => [key(item), before.get(key(item)) ?? build(item)]));
+  function element(item) {
+    const old = before.get(key(item));
+    if (old && changing) [...build(item).children].forEach((part, i) => part.isEqualNode(old.children[i]) || old.children[i].replaceWith(part));
+    return old ?? build(item);
+  }
+  const after = new Map(items.map((item) => [key(item), element(item)]));
   if (!after.size && empty) after.set(null, before.get(null) ?? quiet(empty));
   for (const [name, element] of before) if (!after.has(name)) element.remove();
   let next = parent.firstChild;

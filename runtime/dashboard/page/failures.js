@@ -1,12 +1,18 @@
 import { byId, get, make, quiet, showList } from "./dom.js";
 import { clock } from "./format.js";
 
+// Those that are open stay, however many others come.
+const opened = new Set();
+const key = (failure) => `${failure.time} ${failure.id}`;
+
 function build(failure) {
   const text = make("pre", {});
   const where = quiet(`${clock(failure.time)} · ${failure.key} on ${failure.worker}`);
   where.classList.add("cut");
   const summary = make("summary", { className: "cut" }, make("code", { className: "bad" }, failure.exception), where);
-  async function ontoggle() {
+  async function ontoggle({ target }) {
+    if (target.open) opened.add(failure);
+    else opened.delete(failure);
     if (text.textContent) return;
     try {
       const { traceback, exception } = await (await get(`failure?id=${failure.id}`)).json();
@@ -19,6 +25,7 @@ function build(failure) {
 }
 
 export function showFailures({ failures }) {
-  showList(byId("failures"), (failures ?? []).toReversed(), build, { empty: "None." });
+  const newestFirst = [...opened, ...(failures ?? [])].sort((a, b) => b.time - a.time || b.id - a.id);
+  showList(byId("failures"), newestFirst, build, { key, empty: "None." });
   byId("failures-note").textContent = failures?.length ? "the latest few of each group" : "";
 }

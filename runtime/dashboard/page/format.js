@@ -20,7 +20,7 @@ export const clock = (time) => new Date(typeof time === "number" ? time * 1000 :
 
 export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
-// No red is among them, since that stands for failures and transfers.
+// No red is among them, since that stands for transfers.
 const palette = ["#3d7fe0", "#2fa37c", "#e8a33d", "#8b6bd9", "#2bb3c9", "#9bb53a", "#d873b5", "#5a67b8", "#b0814f", "#6cc5a0", "#7f93ad", "#d4c04a"];
 const given = new Map();
 

@@ -5,7 +5,7 @@ import { showReplicas } from "./logs.js";
 import { showPools } from "./pools.js";
 import { showProblems } from "./problems.js";
 import { showProgress } from "./progress.js";
-import { showStream, streamQuery } from "./stream.js";
+import { showStream, streamQuery, whenWindowChanges } from "./stream.js";
 import { showWorkers } from "./workers.js";
 
 function showHeader(view) {
@@ -45,12 +45,9 @@ async function refresh() {
 
 for (;;) {
   const due = new Promise((resolve) => {
-    const done = () => {
-      removeEventListener("refresh", done);
-      resolve();
-    };
-    addEventListener("refresh", done);
-    setTimeout(done, 500);
+    // While the head is out of reach, each try is a call to the backend.
+    setTimeout(resolve, byId("outage").hidden ? 500 : 5000);
+    whenWindowChanges(resolve);
   });
   if (!document.hidden) await refresh().catch(reportError);
   await due;

@@ -6,6 +6,8 @@ let view = { from: 0, to: 1, kinds: [], rows: [] };
 
 // The part of the stream to ask for.
 export let streamQuery = "";
+let changed = () => {};
+export const whenWindowChanges = (listener) => (changed = listener);
 
 const spanColour = (row, kind) => (row.moves ? colour(kind === "transfer" ? "red" : "quiet") : kindColour(kind));
 
@@ -19,6 +21,7 @@ function layout() {
 function draw({ ctx, bbox }) {
   const perMicrosecond = bbox.width / (view.to - view.from) / 1e6;
   const tops = layout().map((top) => Math.round(bbox.top + top * bbox.height));
+  const failedColour = colour("text");
   ctx.save();
   ctx.beginPath();
   ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
@@ -35,6 +38,10 @@ function draw({ ctx, bbox }) {
       ctx.globalAlpha = 0.35 + 0.65 * Math.min(1, row.busy[i] / length || 1);
       ctx.fillRect(bbox.left + start * perMicrosecond, tops[r], width > 4 && row.count[i] === 1 ? width - 1 : Math.max(1, width), height);
     });
+    Object.assign(ctx, { globalAlpha: 1, fillStyle: failedColour });
+    for (const i of row.failed ?? []) {
+      ctx.fillRect(bbox.left + row.start[i] * perMicrosecond - 1, tops[r], Math.max(3, (row.stop[i] - row.start[i]) * perMicrosecond), height);
+    }
   });
   ctx.restore();
 
@@ -57,13 +64,13 @@ function describe(chart) {
   const i = row?.start.findLastIndex((start, i) => start <= late && row.stop[i] >= early) ?? -1;
   if (i < 0) return "";
   const [kind, runs, took] = [view.kinds[row.kind[i]], row.count[i], duration(row.busy[i] / 1e6)];
-  return `${runs === 1 ? kind : `${count(runs, row.moves ? "move" : "task")}, most of the time in ${kind}`}\n${took} on ${row.worker}`;
+  return `${runs === 1 ? kind : `${count(runs, row.moves ? "move" : "task")}, most of the time in ${kind}`}\n${took} on ${row.worker}${row.failed?.includes(i) ? "\nwith a failure" : ""}`;
 }
 
 function choose(query, button) {
   streamQuery = query;
   for (const other of byId("windows").children) other.setAttribute("aria-pressed", other === button);
-  dispatchEvent(new Event("refresh"));
+  changed();
 }
 
 function zoom(chart) {

@@ -33,7 +33,7 @@ export function showWorkers(view) {
   const usage = view.usage ?? [];
   memory.setData(columns(usage, (u) => u.time, (u) => u.memory, (u) => u.limit));
   cpu.setData(columns(usage, (u) => u.time, (u) => u.cpu / 100, (u) => u.threads));
-  showList(body, view.worker_list, build);
+  showList(body, view.worker_list, build, { key: (w) => w.name, changing: true });
   const listed = view.worker_list.length;
   byId("workers-note").textContent = listed < view.workers ? `the ${listed} of ${whole(view.workers)} that are nearest to their memory limit` : "";
 }

@@ -5,10 +5,13 @@ from __future__ import annotations
 import pickle
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any
 
 from distributed.diagnostics.plugin import SchedulerPlugin
-from distributed.scheduler import Scheduler, TaskPrefix, TaskState, WorkerState
+from distributed.scheduler import TaskPrefix, TaskState, WorkerState
+
+from daskd.scheduler import Scheduler
 
 # These are as in the Go scheduler's tally.go.
 MOST_TALLIES = 500
@@ -29,8 +32,10 @@ class Watcher(SchedulerPlugin):
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
+        self._tally_of: dict[TaskPrefix, Tally] = {}
         self._runs: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         scheduler.add_plugin(self, name="daskd-activity")
+        scheduler.after_scatter = lambda key: self.transition(key, "released", "memory")
 
     def transition(
         self, key: Any, start: str, finish: str, *_: Any, **news: Any
@@ -39,9 +44,10 @@ class Watcher(SchedulerPlugin):
         if ts is None:
             return
         name = ts.prefix.name
-        named = name in self._tallies or len(self._tallies) < MOST_TALLIES
-        tally = self._tallies[name if named else OTHER]
-        tally.prefixes.add(ts.prefix)
+        if (tally := self._tally_of.get(ts.prefix)) is None:
+            named = name in self._tallies or len(self._tallies) < MOST_TALLIES
+            tally = self._tally_of[ts.prefix] = self._tallies[name if named else OTHER]
+            tally.prefixes.add(ts.prefix)
         tally.entered[finish] += 1
         if start != "processing":
             return
@@ -51,6 +57,7 @@ class Watcher(SchedulerPlugin):
                 {
                     "kind": span["action"] if moves else name,
                     "moves": moves,
+                    "failed": finish == "erred" and not moves,
                     "start": span["start"],
                     "stop": span["stop"],
                 }
@@ -83,9 +90,10 @@ class Watcher(SchedulerPlugin):
         }
         self._runs.clear()
         crowded = len(self._tallies) > MOST_TALLIES / 2
+        for prefix in list(filterfalse(self._has_tasks, self._tally_of)):
+            self._tally_of.pop(prefix).prefixes.remove(prefix)
         for name, tally in list(self._tallies.items()):
             tally.failures = []
-            tally.prefixes = set(filter(self._has_tasks, tally.prefixes))
             if crowded and not tally.prefixes:
                 del self._tallies[name]
         return activity

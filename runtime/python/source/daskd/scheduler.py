@@ -29,6 +29,8 @@ class Scheduler(PlacingScheduler):
         self.planned_stops: Counter[str] = Counter()
         #: Called as a worker goes; says whether a drain planned that.
         self.before_removal: Callable[[WorkerState], bool] = lambda _: False
+        #: Called with each key that a scatter adds, which is no transition.
+        self.after_scatter: Callable[[Any], None] = lambda _: None
         super().__init__(**settings)
         self.handlers["update_data"] = self._update_data_of_client
         self.add_plugin(_GraphWatcher(), name="daskd")
@@ -122,6 +124,12 @@ class Scheduler(PlacingScheduler):
         self.active.update(self.running)
         self.changed.set()
         return super().get_ncores_running(workers)
+
+    def update_data(self, *, who_has: Any, **options: Any) -> None:
+        added = [key for key in who_has if key not in self.tasks]
+        super().update_data(who_has=who_has, **options)
+        for key in added:
+            self.after_scatter(key)
 
     def _update_data_of_client(self, **data: Any) -> None:
         self.scatters.end_direct()
