@@ -27,7 +27,7 @@ func (c Cluster) store() backend.Store { return c.Site.Store(c.Name) }
 
 // Specs reads all that is stored of the cluster.
 func (c Cluster) Specs(ctx context.Context) (*backend.Specs, error) {
-	return backend.LoadSpecs(ctx, c.store())
+	return backend.LoadSpecs(ctx, sharingStore{c.store(), c.shared()})
 }
 
 // Access returns the address and certificate that a client inside the backend needs.

@@ -26,8 +26,13 @@ func (c Cluster) glance(ctx context.Context) (Snapshot, error) {
 		missing := spec.Problem{Code: spec.ClusterMissing, Message: Missing(c.ID()).Error()}
 		return Snapshot{specs, &spec.Status{Cluster: c.Name, Problems: []spec.Problem{missing.Rated(spec.Failure)}}}, nil
 	}
-	status, err := c.Status(ctx)
-	return Snapshot{specs, status}, err
+	status, err := c.shared().status.get(ctx, c.Status)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	own := *status
+	own.Problems = slices.Clone(own.Problems)
+	return Snapshot{specs, &own}, nil
 }
 
 // Snapshot takes the same few backend calls however many pools there are. Its
