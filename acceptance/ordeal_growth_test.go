@@ -39,6 +39,8 @@ func (all gauges) note(name string, pid int32, reading, slack float64) {
 const mebibyte = 1 << 20
 
 func (o *ordeal) measure() {
+	// A Python that was killed is replaced only when the scheduler next needs one.
+	o.client.do("workload.clients[0].run_on_scheduler(lambda: None)")
 	head, worker, metrics := o.head(), o.sparedWorker(), o.headMetrics()
 	o.gauges.note("head: goroutines", head.Pid, metrics["go_goroutines"], 10)
 	o.gauges.note("head: heap MiB", head.Pid, metrics["go_memstats_heap_alloc_bytes"]/mebibyte, 8)
