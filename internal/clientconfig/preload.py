@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
+import os
 import platform
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +14,10 @@ import distributed
 from tornado.ioloop import PeriodicCallback
 
 RELOAD_MS = 2000
+
+# Dask takes its own entry off the path again, perhaps under another thread that makes a Client.
+if sys.path[-1] != os.path.dirname(__file__):
+    sys.path.append(os.path.dirname(__file__))
 
 
 def check_versions(cluster: dict[str, str]) -> None:

@@ -32,10 +32,9 @@ func (s *server) restartSilentWorkers() {
 	s.vigil.look(s.state.Now)
 	patience := max(s.dask.WorkerTTL.Seconds(), 10*heartbeatSeconds(len(s.state.Workers())))
 	for _, w := range s.workers() {
-		if s.dask.WorkerTTL == 0 || w.restartingForSilence || s.vigil.silence(w) <= patience {
+		if s.dask.WorkerTTL == 0 || s.vigil.silence(w) <= patience {
 			continue
 		}
-		w.restartingForSilence = true
 		s.logger.Warn("a worker has gone silent, and is restarted", "worker", w.Name, "seconds", patience)
 		s.publish(wire.Map{"action": "worker-ttl-timed-out", "workers": []string{w.Address}, "ttl": patience}, "scheduler")
 		// Its tasks must not wait for its nanny, which may hang too.

@@ -34,13 +34,12 @@ type worker struct {
 	nanny                                      string
 
 	// These are from its last messages. Times are in seconds.
-	status               string
-	statusAt, lastSeen   float64
-	metrics              wire.Value
-	executing            int
-	drain                drainState
-	plannedStops         int
-	restartingForSilence bool
+	status             string
+	statusAt, lastSeen float64
+	metrics            wire.Value
+	executing          int
+	drain              drainState
+	plannedStops       int
 	// runs are those since the last report of activity.
 	runs []engine.Run
 }
