@@ -2,7 +2,11 @@
 
 package acceptance
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/daskform/terraform-provider-dask/internal/spec"
+)
 
 func TestAWorkerThatCannotSpillStillReadsAndLeavesNoHalfFiles(t *testing.T) {
 	l, _ := localLab(t)
@@ -33,5 +37,22 @@ async def copy(dask_scheduler):
     return list(await dask_scheduler.gather_on_worker(taker, {"forgotten": [giver]}))`)
 		c.expect("c.run_on_scheduler(copy)", "[]")
 		c.do("until(lambda: not c.run(lambda dask_worker: len(dask_worker.data))[taker])")
+	}))
+}
+
+func TestACopyThatIsAskedForJustAfterItWasDroppedIsReallyThere(t *testing.T) {
+	if engineName != spec.EngineGo {
+		t.Skip("Dask's own scheduler has this race")
+	}
+	l := newLab(t)
+	l.run(l.step(cluster(`config = { "distributed.scheduler.active-memory-manager.start" = false }`), pool("cpu", "replicas = 1\nprocesses = 3\nmemory = \"3GB\"")).then(func() {
+		l.client().expect(`data = c.scatter(list(range(20)), hash=False)
+async def drop_and_copy():
+    await c.scheduler.replicate(keys=[f.key for f in data], n=1)
+    await c.scheduler.replicate(keys=[f.key for f in data])
+def copies():
+    c.sync(drop_and_copy)
+    return sum(c.run(lambda dask_worker: len(dask_worker.data)).values())
+list({copies() for _ in range(40)})`, "[60]")
 	}))
 }

@@ -16,9 +16,29 @@ const branching = 2
 // sources say from which workers to fetch each key.
 type sources = map[wire.Key][]string
 
+// fenceKey is no task's, so that asking for it back only has a worker answer.
+var fenceKey = wire.TextKey("daskd-fence")
+
+// fence returns a channel that closes once the worker has followed all that it has been sent, and its news of that is in.
+func (w *worker) fence() <-chan struct{} {
+	passed := make(chan struct{})
+	w.fences = append(w.fences, passed)
+	w.mail.post(wire.Map{"op": "steal-request", "key": fenceKey, "stimulus_id": "0"})
+	return passed
+}
+
 // copyTo has a worker fetch results, and returns those that it did not get. It is not under the lock.
 func (s *server) copyTo(w *worker, from sources) (failed []wire.Key) {
-	s.with(func() { expectData([]*worker{w}, +1) })
+	var fence <-chan struct{}
+	s.with(func() {
+		expectData([]*worker{w}, +1)
+		fence = w.fence()
+	})
+	// A call can overtake an order to drop an earlier copy, which would then pass for the new one.
+	select {
+	case <-fence:
+	case <-w.ctx.Done():
+	}
 	reply, err := s.ask(w, wire.Map{"op": "gather", "who_has": from})
 	s.lock()
 	defer s.unlock()

@@ -40,6 +40,8 @@ type worker struct {
 	executing          int
 	drain              drainState
 	plannedStops       int
+	// fences are those that it has yet to answer, the oldest first.
+	fences []chan struct{}
 	// runs are those since the last report of activity.
 	runs []engine.Run
 }

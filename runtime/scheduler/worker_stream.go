@@ -81,6 +81,11 @@ func (s *server) takeNews(w *worker, n *news) {
 	case "reschedule":
 		s.state.Reschedule(w.Worker, wire.Key(n.key))
 	case "steal-response":
+		if wire.Key(n.key) == fenceKey && len(w.fences) > 0 {
+			close(w.fences[0])
+			w.fences = w.fences[1:]
+			return
+		}
 		run, _ := strconv.ParseUint(n.Get("stimulus_id").Text(), 10, 64)
 		was := n.Get("state").Text()
 		s.state.GiveBack(w.Worker, wire.Key(n.key), run, was == "ready" || was == "waiting" || was == "constrained")

@@ -230,9 +230,18 @@ class Worker(daskd.worker.Worker):
                 self.state.data.put(key, value, nbytes := safe_sizeof(value))
                 sizes[key] = nbytes
         finally:
-            self.state.given.update(sizes.keys())
-            self.driver.ask("stored", sizes=sizes)
+            self._claim(sizes)
         return {"nbytes": sizes, "status": "OK"}
+
+    async def gather(self, who_has: dict[Key, list[str]]) -> dict[Key, object]:
+        """Dask fetches no key that is here, though an order to drop it may be unread."""
+        sizes = self.state.data.sizes
+        self._claim({key: sizes[key] for key in who_has if key in sizes})
+        return await super().gather(who_has)
+
+    def _claim(self, sizes: dict[Key, int]) -> None:
+        self.state.given.update(sizes.keys())
+        self.driver.ask("stored", sizes=sizes)
 
     async def set_resources(self, **resources: float) -> None:
         totals = self.state.total_resources
