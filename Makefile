@@ -65,7 +65,7 @@ demo: build $(TOOLS)/venv.done
 	@scripts/demo.sh "$(call terraform,1.5)" "$(CURDIR)/$(VENV)/python"
 
 # The acceptance tests mostly wait, so more of them run at once than there are cores.
-GO_TEST := go test -race -count=1 -timeout=40m -p=1 -parallel=4
+GO_TEST := go test -race -count=1 -timeout=40m -p=2 -parallel=4
 in_lab = $(LAB_ENV) LAB_BACKEND=$(1) $(TOOLS)/bin/lab $(1) --
 # Each lab runs the tests particular to its backend, and these.
 CORE := ApplyReturns|FirstTaskStarts|ScaleDownFinishes|HeadIsKilled|DeadHeadIsRepaired|EveryListener|BehindAToken
@@ -76,13 +76,14 @@ TESTS_yarn := YARN|WritersAt
 TESTS_pbs := PBS|SevenByFour|Prologues|CanNeverRun
 # These are left to `make matrix`, to keep CI under 30 minutes on 2 cores.
 SLOW := DeletedObjectsHeal|QuotaIsAWait|AnAppInAnother|AnIdleHeadMakes|RolesLetPeople|GPUsAreAskedFor|AWorkingHeadIsKept|SecretIsOverQuota|PreemptionDrains
+SLOW := $(SLOW)|PodsHaveTheUsersSettings|ASchedulerKilledForMemory|TwoHeadsNever|HeadThatCannotStartSaysWhy
 SLOW := $(SLOW)|AHeadInAJob|SeveralLoginNodes|JobsThatWaitShow|MakesWayOnly|WhoseJobQueues
-SLOW := $(SLOW)|YARNPreemption|YARNAClusterThatWorks
+SLOW := $(SLOW)|YARNPreemption|YARNAClusterThatWorks|YARNAFileMayChange
 LABS := kubernetes slurm yarn sge pbs
 
-# Two labs run at a time, since each waits for its system's timers.
+# Two labs run at a time, since each waits for its system's timers. The slowest and the idlest go first.
 test: test-local
-	$(MAKE) --jobs=2 $(LABS:%=test-%) test-kerberos test-python
+	$(MAKE) --jobs=2 test-kubernetes test-kerberos $(LABS:%=test-%) test-python
 
 # A lab has no way out, so all that it needs is fetched first.
 lab: $(TOOLS)/venv.done
@@ -94,12 +95,12 @@ test-local: $(TOOLS)/venv.done $(TOOLS)/older-dask.done $(TOOLS)/oldest.done $(T
 		LAB_GOOGLE_PROVIDER="$(CURDIR)/$(TOOLS)/google" $(GO_TEST) ./... $(TESTFLAGS)
 
 $(LABS:%=test-%): test-%: lab
-	$(call in_lab,$*) $(GO_TEST) ./acceptance ./internal/backend/batch/dialect -run '$(TESTS_$*)|$(CORE)' -skip '$(SLOW)' $(TESTFLAGS)
+	$(call in_lab,$*) $(GO_TEST) -p=1 ./acceptance ./internal/backend/batch/dialect -run '$(TESTS_$*)|$(CORE)' -skip '$(SLOW)' $(TESTFLAGS)
 
 test-kerberos: lab
 	LAB_YARN=secure LAB_TOKEN_LIFETIME=90000 $(call in_lab,yarn) $(GO_TEST) ./acceptance -run Kerberos $(TESTFLAGS)
 
-test-python: $(TOOLS)/dashboard.done
+test-python: lab $(TOOLS)/dashboard.done
 	$(LAB_ENV) LAB_ENGINE=python $(GO_TEST) ./acceptance -run '$(CORE)|Shuffle|DoesNotPickle|ClientRestart|InChromium' $(TESTFLAGS)
 
 # The core, and all that depends on how a Terraform installs and calls a provider.
@@ -122,10 +123,12 @@ matrix: test-opentofu test-newest-terraform
 	for engine in python go; do LAB_ENGINE=$$engine $(MAKE) test-local $(LABS:%=test-%) test-kerberos CORE=. SLOW= || exit; done
 
 GO_BENCH := go test -run='^$$' -bench=. -benchtime=1x -timeout=60m -p=1
-bench: lab $(TOOLS)/operator.done $(TOOLS)/frisky.done $(TOOLS)/dask-yarn.done
+bench: lab $(TOOLS)/dashboard.done $(TOOLS)/operator.done $(TOOLS)/frisky.done $(TOOLS)/dask-yarn.done
 	$(LAB_ENV) LAB_FRISKY="$(CURDIR)/$(TOOLS)/frisky" $(GO_BENCH) ./acceptance ./runtime/scheduler ./runtime/scheduler/state ./runtime/control ./runtime/head
 	$(call in_lab,kubernetes) env LAB_OPERATOR="$(CURDIR)/$(TOOLS)/operator" $(GO_BENCH) ./acceptance
 	$(call in_lab,slurm) $(GO_BENCH) -bench='BesideJobqueue|Commands' ./acceptance
+	$(call in_lab,sge) $(GO_BENCH) -bench=Commands ./acceptance
+	$(call in_lab,pbs) $(GO_BENCH) -bench=Commands ./acceptance
 	$(call in_lab,yarn) env LAB_DASK_YARN="$(CURDIR)/$(TOOLS)/dask-yarn" $(GO_BENCH) -bench='BesideDaskYARN|Commands' ./acceptance
 
 lint: $(TOOLS)/lint.done

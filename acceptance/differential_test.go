@@ -19,31 +19,29 @@ import (
 // outcome is what one case of testdata/differential gave.
 type outcome struct{ Case, Value, Error string }
 
-// TestDifferential has stock Dask as the oracle: each case must give the same on the Go engine.
+func TestDifferentialOnTheNewestDask(t *testing.T) { compareEngines(t, python) }
+func TestDifferentialOnTheOldestDask(t *testing.T) { compareEngines(t, os.Getenv("LAB_OLDEST_PYTHON")) }
+
+// compareEngines has stock Dask as the oracle: each case must give the same on the Go engine.
 // LAB_CASES is a pattern that picks some.
-func TestDifferential(t *testing.T) {
+func compareEngines(t *testing.T, interpreter string) {
 	if backendName != "local" {
 		t.Skip("the backend makes no difference here")
 	}
+	if interpreter == "" {
+		t.Skip("make test installs it")
+	}
 	t.Parallel()
-	for release, interpreter := range map[string]string{"newest": python, "oldest": os.Getenv("LAB_OLDEST_PYTHON")} {
-		t.Run(release, func(t *testing.T) {
-			if interpreter == "" {
-				t.Skip("make test installs it")
-			}
-			t.Parallel()
-			want, _ := runCases(t, interpreter, spec.EnginePython)
-			got, logs := runCases(t, interpreter, spec.EngineGo)
-			equal(t, "cases that ran", len(got), max(1, len(want)))
-			for _, name := range slices.Sorted(maps.Keys(want)) {
-				if want[name].Error != "" || got[name] != want[name] {
-					t.Errorf("%s\nstock: %s%s\ngo:    %s%s", name, want[name].Value, want[name].Error, got[name].Value, got[name].Error)
-				}
-			}
-			if t.Failed() && os.Getenv("LAB_CASES") != "" {
-				t.Log(logs)
-			}
-		})
+	want, _ := runCases(t, interpreter, spec.EnginePython)
+	got, logs := runCases(t, interpreter, spec.EngineGo)
+	equal(t, "cases that ran", len(got), max(1, len(want)))
+	for _, name := range slices.Sorted(maps.Keys(want)) {
+		if want[name].Error != "" || got[name] != want[name] {
+			t.Errorf("%s\nstock: %s%s\ngo:    %s%s", name, want[name].Value, want[name].Error, got[name].Value, got[name].Error)
+		}
+	}
+	if t.Failed() && os.Getenv("LAB_CASES") != "" {
+		t.Log(logs)
 	}
 }
 
