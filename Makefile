@@ -81,9 +81,9 @@ SLOW := $(SLOW)|AHeadInAJob|SeveralLoginNodes|JobsThatWaitShow|MakesWayOnly|Whos
 SLOW := $(SLOW)|YARNPreemption|YARNAClusterThatWorks|YARNAFileMayChange
 LABS := kubernetes slurm yarn sge pbs
 
-# Two labs run at a time, since each waits for its system's timers. The slowest and the idlest go first.
+# Two labs run at a time, since each waits for its system's timers. The slowest go first.
 test: test-local
-	$(MAKE) --jobs=2 test-kubernetes test-kerberos $(LABS:%=test-%) test-python
+	$(MAKE) --jobs=2 test-kubernetes test-slurm test-yarn test-kerberos test-pbs test-sge test-python
 
 # A lab has no way out, so all that it needs is fetched first.
 lab: $(TOOLS)/venv.done
