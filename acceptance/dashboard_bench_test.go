@@ -19,7 +19,7 @@ func BenchmarkDashboard(b *testing.B) {
 		c := l.client()
 		c.do(fmt.Sprintf("from browser import *\npage = open_page(%q)", l.dashboard()))
 		for _, tasks := range []int{10_000, 1_000_000} {
-			c.do(`watch_updates(page); page.get_by_text("10 min").click()`)
+			c.do(`watch_updates(page); page.get_by_role("button", name="10 min").click()`)
 			for range tasks / 10_000 {
 				c.do(`c.submit(len, c.map(abs, range(9_999), pure=False)).result()`)
 			}

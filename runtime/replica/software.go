@@ -38,7 +38,7 @@ func workerSoftware(launch backend.Launch, cluster spec.Software, index int) spe
 	}
 	software = software.Over(spec.Software{Env: env})
 	if each := len(launch.GPUs) / launch.Pool.Processes; each > 0 {
-		software.Env["CUDA_VISIBLE_DEVICES"] = strings.Join(launch.GPUs[index*each:(index+1)*each], ",")
+		software.Env[backend.VisibleDevices] = strings.Join(launch.GPUs[index*each:(index+1)*each], ",")
 	}
 	return software
 }

@@ -27,8 +27,3 @@ func (f Folder) SaveLaunch(launch backend.Launch) error {
 func (f Folder) ReadLaunch(replica string) (backend.Launch, error) {
 	return ReadJSON[backend.Launch](f.launchFile(replica))
 }
-
-// Listing is a launcher's first word on a replica.
-func Listing(launch backend.Launch) backend.Replica {
-	return backend.Replica{Name: launch.Name, Pool: PoolOf(launch.Name), Revision: launch.Revision, Processes: launch.Pool.Processes}
-}

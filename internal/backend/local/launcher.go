@@ -33,7 +33,7 @@ type replica struct {
 }
 
 func newReplica(launch backend.Launch) *replica {
-	return &replica{launch: launch, Replica: folder.Listing(launch)}
+	return &replica{launch: launch, Replica: launch.Listing()}
 }
 
 // Launcher adopts the replicas that it finds. It lives until ctx ends.
@@ -57,7 +57,8 @@ func (f Folder) Launcher(ctx context.Context) (backend.Launcher, error) {
 
 func (l *launcher) adopt(ctx context.Context, name string) {
 	launch, readErr := l.folder.ReadLaunch(name)
-	launch.Name = name
+	// These hold even if its launch cannot be read.
+	launch.Name, launch.Pool.Name = name, folder.PoolOf(name)
 	r := newReplica(launch)
 	l.replicas = append(l.replicas, r)
 	lock := l.folder.replicaLock(name)

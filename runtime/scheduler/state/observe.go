@@ -14,26 +14,8 @@ type Transition struct {
 	Time     float64
 }
 
-type transitionLog struct {
-	entries []Transition
-	next    int
-}
-
-func (l *transitionLog) record(key Key, from, to Status, now float64) {
-	if len(l.entries) == 0 || to == Ready {
-		return
-	}
-	l.entries[l.next] = Transition{key, from, to, now}
-	if l.next++; l.next == len(l.entries) {
-		l.next = 0
-	}
-}
-
 // Transitions returns the latest, in order.
-func (s *State) Transitions() []Transition {
-	all := slices.Concat(s.log.entries[s.log.next:], s.log.entries[:s.log.next])
-	return slices.DeleteFunc(all, func(t Transition) bool { return t.Key == "" })
-}
+func (s *State) Transitions() []Transition { return s.log.All() }
 
 // Story returns the latest transitions of some keys, in order.
 func (s *State) Story(keys []Key) []Transition {

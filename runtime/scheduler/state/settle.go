@@ -54,7 +54,9 @@ func (s *State) move(t *Task, to Status) {
 	s.count(t, from, -1)
 	s.count(t, to, 1)
 	t.group.tally.Entered[to]++
-	s.log.record(t.Key, from, to, s.Now)
+	if to != Ready {
+		s.log.Add(Transition{t.Key, from, to, s.Now})
+	}
 	if from == NoWorker {
 		t.unpark()
 	}

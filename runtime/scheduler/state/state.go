@@ -7,6 +7,8 @@
 package state
 
 import (
+	"github.com/daskform/terraform-provider-dask/runtime/internal/ring"
+
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
@@ -106,7 +108,7 @@ type State struct {
 	// costsStale is set when a prefix's duration has moved far from what its running tasks were given.
 	costsStale bool
 	candidates []*Worker
-	log        transitionLog
+	log        ring.Ring[Transition]
 }
 
 // New returns a state with no tasks and no workers.
@@ -116,7 +118,7 @@ func New(settings Settings, out Outbox) *State {
 		tasks: map[Key]*Task{}, groups: map[string]*group{}, prefixes: map[string]*prefix{}, tallies: map[string]*Tally{},
 		clients: map[string]*Client{}, shuffles: map[string]*shuffle{}, byAddress: map[string]*Worker{},
 		restrictions: map[string]*restriction{}, replicated: map[*Task]struct{}{},
-		log: transitionLog{entries: make([]Transition, settings.LogLength)},
+		log: ring.New[Transition](settings.LogLength),
 	}
 }
 

@@ -1,20 +1,10 @@
 package state
 
-import (
-	"slices"
-)
-
 // Transition is one change of a task's status.
 type Transition struct {
 	Key      Key
 	From, To Status
 	At       float64
-}
-
-// transitionLog is a ring of the latest.
-type transitionLog struct {
-	entries []Transition
-	next    int
 }
 
 func (s *State) move(t *Task, to Status) {
@@ -27,20 +17,14 @@ func (s *State) move(t *Task, to Status) {
 	}
 	s.counts[from]--
 	s.counts[to]++
-	if log := &s.log; len(log.entries) > 0 {
-		log.entries[log.next] = Transition{t.Key, from, to, s.Now}
-		log.next = (log.next + 1) % len(log.entries)
-	}
+	s.log.Add(Transition{t.Key, from, to, s.Now})
 	if s.watched {
 		s.out.Moved(t, from)
 	}
 }
 
 // Story is the latest transitions, the oldest first.
-func (s *State) Story() []Transition {
-	story := slices.Concat(s.log.entries[s.log.next:], s.log.entries[:s.log.next])
-	return slices.DeleteFunc(story, func(t Transition) bool { return t.Key == "" })
-}
+func (s *State) Story() []Transition { return s.log.All() }
 
 // Tasks are all that are known. The caller must not change the map.
 func (s *State) Tasks() map[Key]*Task { return s.tasks }

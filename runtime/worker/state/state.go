@@ -9,6 +9,8 @@ package state
 import (
 	"math"
 
+	"github.com/daskform/terraform-provider-dask/runtime/internal/ring"
+
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
@@ -59,7 +61,7 @@ type State struct {
 	counts [statuses]int
 	// running is false while the host starts, is paused or closes.
 	running, watched bool
-	log              transitionLog
+	log              ring.Ring[Transition]
 
 	ready, constrained runHeap
 	pipeline
@@ -69,7 +71,7 @@ type State struct {
 // New returns a state with no tasks, which is not running.
 func New(settings Settings, out Outbox) *State {
 	return &State{
-		settings: settings, out: out, tasks: map[Key]*Task{}, log: transitionLog{entries: make([]Transition, settings.LogLength)},
+		settings: settings, out: out, tasks: map[Key]*Task{}, log: ring.New[Transition](settings.LogLength),
 		pipeline:  pipeline{inHost: map[uint64]*Run{}, pace: horizon, used: map[string]float64{}},
 		transfers: transfers{peers: map[string]*peer{}, missing: map[*Task]struct{}{}},
 	}
