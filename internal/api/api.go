@@ -3,6 +3,8 @@
 package api
 
 import (
+	"encoding/json"
+	"net/http"
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/pki"
@@ -25,6 +27,12 @@ const (
 // Hold is the longest that the head keeps a request waiting for news. It is
 // short enough that no proxy or NAT sees the connection idle.
 const Hold = 5 * time.Second
+
+// Answer ends a request with a value.
+func Answer(w http.ResponseWriter, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value) // fails only if the caller has left
+}
 
 // Report is a replica's whole account of itself. The head answers at once if
 // Orders is out of date, and otherwise when it has new ones.

@@ -28,9 +28,7 @@ func (c Cluster) awaitPool(ctx context.Context, name string, before *spec.Status
 		return outcome, Missing(c.ID().PoolID(name))
 	}
 
-	status, err := c.Await(ctx, fmt.Sprintf("pool %q", name), name, func(status *spec.Status) bool {
-		return !pool.WaitForReady || settled(status.Pool(name), autoscaler) || spec.FirstFailure(spec.OfPool(status.Problems, name)) != nil
-	})
+	status, err := c.awaitOrFailure(ctx, name, func(p spec.PoolStatus) bool { return !pool.WaitForReady || settled(p, autoscaler) })
 	if err != nil && ctx.Err() == nil {
 		return outcome, err
 	}
@@ -56,9 +54,7 @@ func (c Cluster) awaitPool(ctx context.Context, name string, before *spec.Status
 
 // AwaitSize waits until a pool has the replicas that it wants, or fails.
 func (c Cluster) AwaitSize(ctx context.Context, name string) error {
-	status, err := c.Await(ctx, fmt.Sprintf("pool %q", name), name, func(status *spec.Status) bool {
-		return settled(status.Pool(name), nil) || spec.FirstFailure(spec.OfPool(status.Problems, name)) != nil
-	})
+	status, err := c.awaitOrFailure(ctx, name, func(p spec.PoolStatus) bool { return settled(p, nil) })
 	if failure := spec.FirstFailure(PoolProblems(status, name)); failure != nil {
 		return *failure
 	}
@@ -66,6 +62,13 @@ func (c Cluster) AwaitSize(ctx context.Context, name string) error {
 		return cutShort(ctx, fmt.Sprintf("pool %q, and the head goes on with it: %s", name, standing(status, name)))
 	}
 	return err
+}
+
+// awaitOrFailure waits until a pool is done, or has a problem that fails an apply.
+func (c Cluster) awaitOrFailure(ctx context.Context, name string, done func(spec.PoolStatus) bool) (*spec.Status, error) {
+	return c.Await(ctx, fmt.Sprintf("pool %q", name), name, func(status *spec.Status) bool {
+		return done(status.Pool(name)) || spec.FirstFailure(spec.OfPool(status.Problems, name)) != nil
+	})
 }
 
 func settled(pool spec.PoolStatus, autoscaler *spec.Autoscaler) bool {

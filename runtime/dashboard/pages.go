@@ -3,7 +3,6 @@ package dashboard
 import (
 	"crypto/tls"
 	"embed"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"math"
@@ -12,6 +11,8 @@ import (
 	"net/url"
 	"strconv"
 	"time"
+
+	"github.com/daskform/terraform-provider-dask/internal/api"
 )
 
 //go:embed page
@@ -31,7 +32,7 @@ func (r *Recorder) Pages(daskPort int, toDask *tls.Config) http.Handler {
 	own.HandleFunc("GET /view", func(w http.ResponseWriter, request *http.Request) {
 		v := r.view(window{number(request, "from"), number(request, "to"), number(request, "seconds")})
 		v.DaskPages = daskPort != 0
-		answer(w, v)
+		api.Answer(w, v)
 	})
 	own.HandleFunc("GET /failure", func(w http.ResponseWriter, request *http.Request) {
 		r.mu.Lock()
@@ -41,7 +42,7 @@ func (r *Recorder) Pages(daskPort int, toDask *tls.Config) http.Handler {
 			http.Error(w, "Later failures have taken its place.", http.StatusNotFound)
 			return
 		}
-		answer(w, found)
+		api.Answer(w, found)
 	})
 
 	all := http.NewServeMux()
@@ -71,9 +72,4 @@ func number(request *http.Request, name string) float64 {
 		return value
 	}
 	return 0
-}
-
-func answer(w http.ResponseWriter, value any) {
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(value) // fails only if the caller has left
 }

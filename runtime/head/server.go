@@ -67,11 +67,6 @@ func hold(r *http.Request, news <-chan struct{}) {
 	}
 }
 
-func answer(w http.ResponseWriter, value any) {
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(value) // fails only if the caller has left
-}
-
 func (h *head) serveStatus(w http.ResponseWriter, r *http.Request) {
 	if after := r.URL.Query().Get("after"); after != "" {
 		if status, replaced := h.board.read(); strconv.FormatUint(status.Sequence, 10) == after {
@@ -91,7 +86,7 @@ func (h *head) serveStatus(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	status, _ := h.board.read()
-	answer(w, status)
+	api.Answer(w, status)
 }
 
 func (h *head) serveReport(w http.ResponseWriter, r *http.Request) {
@@ -124,5 +119,5 @@ func (h *head) serveReport(w http.ResponseWriter, r *http.Request) {
 		}
 		assignment.Credentials = &credentials
 	}
-	answer(w, assignment)
+	api.Answer(w, assignment)
 }

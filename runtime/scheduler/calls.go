@@ -110,5 +110,3 @@ func or(argument wire.Value, fallback any) wire.Value {
 	}
 	return wire.Encode(fallback)
 }
-
-func keyError(key wire.Value) error { return wire.Exception{Class: "KeyError", Args: []any{key}} }

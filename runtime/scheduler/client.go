@@ -200,7 +200,7 @@ func (s *server) retry(c call) (any, error) {
 	for key := range c.Get("keys").Items() {
 		t := s.state.Lookup(key.Raw())
 		if t == nil {
-			return nil, keyError(key)
+			return nil, wire.KeyError(key)
 		}
 		tasks = append(tasks, t)
 	}

@@ -73,7 +73,7 @@ func (s *server) runningFor(keys wire.Value) (map[*worker]any, error) {
 	s.awaitKeys(s.ctx, keys.Keys())
 	stack, unknown := s.namedTasks(keys)
 	if len(unknown) > 0 {
-		return nil, keyError(unknown[0].Value())
+		return nil, wire.KeyError(unknown[0].Value())
 	}
 	for seen := map[*state.Task]bool{}; len(stack) > 0; {
 		t := stack[len(stack)-1]

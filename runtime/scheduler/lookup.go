@@ -95,7 +95,7 @@ func (s *server) hasWhat(c call) (any, error) {
 func (s *server) processing(c call) (any, error) {
 	workers, unknown := s.namedWorkers(c.Get("workers"))
 	if len(unknown) > 0 {
-		return nil, keyError(unknown[0])
+		return nil, wire.KeyError(unknown[0])
 	}
 	return byAddress(workers, func(w *worker) any { return keysOf(w.Tasks()) }), nil
 }
@@ -124,7 +124,7 @@ func (s *server) taskStatuses(c call) (any, error) {
 func (s *server) resultSizes(c call) (any, error) {
 	tasks, unknown := s.namedTasks(c.Get("keys"))
 	if len(unknown) > 0 {
-		return nil, keyError(unknown[0].Value())
+		return nil, wire.KeyError(unknown[0].Value())
 	}
 	if c.Get("keys").IsNil() {
 		tasks = slices.DeleteFunc(tasks, func(t *state.Task) bool { return t.Bytes() < 0 })
@@ -170,7 +170,7 @@ func asStory(transitions []state.Transition) (steps [][]any) {
 func (s *server) runSpec(c call) (any, error) {
 	switch t := s.state.Lookup(c.Get("key").Raw()); {
 	case t == nil:
-		return nil, keyError(c.Get("key"))
+		return nil, wire.KeyError(c.Get("key"))
 	case t.Spec().Header == nil:
 		return nil, nil
 	default:
@@ -201,7 +201,7 @@ func (s *server) addKeys(c call) (any, error) {
 func (s *server) setResources(c call) (any, error) {
 	w := s.worker(c.Get("worker").Text())
 	if w == nil {
-		return nil, keyError(c.Get("worker"))
+		return nil, wire.KeyError(c.Get("worker"))
 	}
 	s.state.SetResources(w.Worker, c.Get("resources").Amounts())
 	s.changed.raise()
@@ -213,7 +213,7 @@ func (s *server) setRestrictions(c call) (any, error) {
 		s.awaitKeys(s.ctx, []wire.Key{key.Key()})
 		t := s.state.Lookup(key.Raw())
 		if t == nil {
-			return nil, keyError(key)
+			return nil, wire.KeyError(key)
 		}
 		var names []string
 		if allowed.Text() != "" {

@@ -67,7 +67,7 @@ func (s *server) stopSampler(c call) (any, error) {
 	id := c.Get("key")
 	samples := s.samples[id.Text()]
 	if samples == nil {
-		return nil, keyError(id)
+		return nil, wire.KeyError(id)
 	}
 	delete(s.samples, id.Text())
 	return samples, nil

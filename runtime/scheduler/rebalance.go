@@ -43,7 +43,7 @@ func (s *server) rebalance(c call) (any, error) {
 func (s *server) planRebalance(c call) (moves []relocation, absent []wire.Key, err error) {
 	workers, strangers := s.namedWorkers(c.Get("workers"))
 	if len(strangers) > 0 {
-		return nil, nil, keyError(strangers[0])
+		return nil, nil, wire.KeyError(strangers[0])
 	} else if len(workers) == 0 {
 		return nil, nil, nil
 	}

@@ -30,7 +30,7 @@ func (s *server) replicate(c call) (any, error) {
 	tasks, unknown := s.namedTasks(c.Get("keys"))
 	keys, absent := keysOf(tasks), withoutResults(tasks)
 	if err == nil && len(unknown) > 0 {
-		err = keyError(unknown[0].Value())
+		err = wire.KeyError(unknown[0].Value())
 	}
 	if err == nil && len(absent) == 0 && or(c.Get("delete"), true).Bool() {
 		for _, t := range tasks {
@@ -58,7 +58,7 @@ func (s *server) replicaHolders(c call) (workers []*worker, copies int, err erro
 	for name := range names.Items() {
 		w := s.worker(name.Name())
 		if named[w] = true; w == nil && strings.Contains(name.Text(), ":") {
-			return nil, 0, keyError(name)
+			return nil, 0, wire.KeyError(name)
 		}
 	}
 	hosts := names.Keys()

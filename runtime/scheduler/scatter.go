@@ -76,7 +76,7 @@ func beginScatter(workers []*worker) {
 func (s *server) takers(names wire.Value) ([]*worker, error) {
 	workers, unknown := s.namedWorkers(names)
 	if len(unknown) > 0 {
-		return nil, keyError(unknown[0])
+		return nil, wire.KeyError(unknown[0])
 	}
 	slices.SortFunc(workers, inAddressOrder)
 	return slices.DeleteFunc(workers, doesNotTake), nil

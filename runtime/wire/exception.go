@@ -26,6 +26,9 @@ func Raise(class, format string, args ...any) Exception {
 	return Exception{class, []any{fmt.Sprintf(format, args...)}}
 }
 
+// KeyError is Python's, for a Key or a Value.
+func KeyError(key any) Exception { return Exception{"KeyError", []any{key}} }
+
 // Unsupported is raised by a call that only stock Dask's scheduler can answer.
 func Unsupported(what string) Exception {
 	return Raise("NotImplementedError", `%s needs Dask's own scheduler; set engine = "python" on the dask_cluster`, what)

@@ -3,6 +3,8 @@ package coordination
 import (
 	"cmp"
 	"slices"
+
+	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
 // multiLocks never deadlock, since a claim joins the lines of all its locks at once.
@@ -68,7 +70,7 @@ func (s *Service) releaseLocks(c Call) (any, error) {
 	m, id := s.multiLocks, c.Get("id").Key()
 	granted := m.granted[id]
 	if len(granted) == 0 {
-		return nil, keyError(id)
+		return nil, wire.KeyError(id)
 	}
 	if m.granted[id] = granted[1:]; len(granted) == 1 {
 		delete(m.granted, id)

@@ -76,7 +76,7 @@ func (s *Service) putInQueue(c Call) (any, error) {
 		return nil, err
 	}
 	if q := s.queues[n]; q == nil {
-		err = keyError(n)
+		err = wire.KeyError(n)
 	} else {
 		err = s.wait(c, &q.putters, deadline, func() bool { return q.users > 0 && q.push(it) })
 		s.settle(q)
@@ -90,7 +90,7 @@ func (s *Service) putInQueue(c Call) (any, error) {
 func (s *Service) getFromQueue(c Call) (any, error) {
 	q, batch := s.queues[c.name()], c.Get("batch")
 	if q == nil {
-		return nil, keyError(c.name())
+		return nil, wire.KeyError(c.name())
 	}
 	count, single := 1, false
 	switch {
@@ -138,5 +138,5 @@ func (s *Service) queueSize(c Call) (any, error) {
 	if q := s.queues[c.name()]; q != nil {
 		return len(q.items), nil
 	}
-	return nil, keyError(c.name())
+	return nil, wire.KeyError(c.name())
 }

@@ -51,7 +51,7 @@ func (s *Service) registerSemaphore(c Call) (any, error) {
 	}
 	sem := &semaphore{name: n, maxLeases: maxLeases.Detach(), leaseTimeout: s.host.LeaseTimeout, leases: map[name]*lease{}}
 	if own := c.Get("lease_timeout"); own.Exists() {
-		sem.leaseTimeout = wire.Duration(own.Float())
+		sem.leaseTimeout = own.Duration()
 	}
 	s.semaphores[n] = sem
 	return nil, nil

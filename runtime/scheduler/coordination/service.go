@@ -140,5 +140,3 @@ func str(n name) string {
 	}
 	return n.String()
 }
-
-func keyError(key name) error { return wire.Exception{Class: "KeyError", Args: []any{key}} }

@@ -59,7 +59,7 @@ func (t *tree) index(key name) (*tree, error) {
 	case t.children[key] != nil:
 		return t.children[key], nil
 	case t.children != nil:
-		return nil, keyError(key)
+		return nil, wire.KeyError(key)
 	case t.leaf.Type() != msgp.ArrayType:
 		return nil, wire.Raise("TypeError", "'%s' object is not subscriptable", typeName(t.leaf))
 	case typeName(key.Value()) != "int":

@@ -8,7 +8,6 @@ package state
 
 import (
 	"github.com/daskform/terraform-provider-dask/runtime/internal/ring"
-
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 

@@ -10,7 +10,6 @@ import (
 	"math"
 
 	"github.com/daskform/terraform-provider-dask/runtime/internal/ring"
-
 	"github.com/daskform/terraform-provider-dask/runtime/wire"
 )
 
