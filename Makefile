@@ -131,8 +131,9 @@ bench: lab $(TOOLS)/dashboard.done $(TOOLS)/operator.done $(TOOLS)/frisky.done $
 	$(call in_lab,pbs) $(GO_BENCH) -bench=Commands ./acceptance
 	$(call in_lab,yarn) env LAB_DASK_YARN="$(CURDIR)/$(TOOLS)/dask-yarn" $(GO_BENCH) -bench='BesideDaskYARN|Commands' ./acceptance
 
+# The linter's cache holds whole paths, so one shared with another checkout gives that one's findings.
 lint: $(TOOLS)/lint.done
-	CGO_ENABLED=0 $(TOOLS)/lint/bin/golangci-lint run
+	GOLANGCI_LINT_CACHE="$(CURDIR)/$(TOOLS)/lint-cache" CGO_ENABLED=0 $(TOOLS)/lint/bin/golangci-lint run
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
