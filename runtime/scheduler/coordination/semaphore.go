@@ -16,6 +16,9 @@ type semaphore struct {
 	waiting      line
 }
 
+// refreshesPerTimeout is how often Dask renews a lease.
+const refreshesPerTimeout = 5
+
 type lease struct{ expiry *time.Timer }
 
 func (sem *semaphore) revoke(id name) {
@@ -32,12 +35,20 @@ func (s *Service) grant(sem *semaphore, id name) {
 	if sem.leases[id] = l; sem.leaseTimeout == 0 {
 		return
 	}
-	l.expiry = s.after(sem.leaseTimeout, func() {
-		if sem.leases[id] == l {
+	unlessRenewed := func(delay time.Duration, f func()) {
+		l.expiry = s.after(delay, func() {
+			if sem.leases[id] == l {
+				f()
+			}
+		})
+	}
+	unlessRenewed(sem.leaseTimeout, func() {
+		// It may be the scheduler that was stopped, so the holder gets one more turn from when that is heard again.
+		unlessRenewed(sem.leaseTimeout/refreshesPerTimeout, func() {
 			s.host.Logger.Info("a lease was not refreshed in time, and is released", "semaphore", str(sem.name))
 			sem.revoke(id)
 			sem.waiting.serve()
-		}
+		})
 	})
 }
 

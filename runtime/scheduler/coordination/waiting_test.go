@@ -46,12 +46,28 @@ func TestALeaseExpiresUnlessItIsRefreshed(t *testing.T) {
 		next := []*caller{w.start("semaphore_acquire", "lease_id", "next")}
 		time.Sleep(20 * time.Second)
 		w.call("None", "semaphore_refresh_leases", "lease_ids", []string{"first"})
-		time.Sleep(29 * time.Second)
+		time.Sleep(35 * time.Second)
 		w.expect(next, waiting)
 		time.Sleep(time.Second)
 		w.expect(next, "True")
 		w.call("None", "semaphore_refresh_leases", "lease_ids", []string{"first"})
 		w.call("2", "semaphore_value")
+		w.call("None", "semaphore_close")
+	})
+}
+
+func TestALeaseIsKeptIfItsRefreshIsReadOnlyAfterItsTimeout(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.call("None", "semaphore_register", "max_leases", 1, "lease_timeout", 30)
+		w.call("True", "semaphore_acquire", "lease_id", "first")
+		next := []*caller{w.start("semaphore_acquire", "lease_id", "next")}
+		// A scheduler that wakes runs its timers before it reads its sockets.
+		time.Sleep(30 * time.Second)
+		w.expect(next, waiting)
+		w.call("None", "semaphore_refresh_leases", "lease_ids", []string{"first"})
+		time.Sleep(30 * time.Second)
+		w.expect(next, waiting)
+		next[0].hangUp()
 		w.call("None", "semaphore_close")
 	})
 }
