@@ -42,7 +42,7 @@ func (s *server) serveClient(call call) (any, error) {
 	c.ctx, c.abandon = context.WithCancel(s.ctx)
 	s.with(func() { s.addClient(c, call.Get("client").Text()) })
 	// Results may come much faster than a Client takes them in.
-	wire.BearWithBusyPeer(call.socket)
+	wire.BearWithBusyPeer(c.ctx, call.socket, s.dask.TCPTimeout)
 	batches := make(chan wire.Value, readAhead)
 	go s.readClient(c, call.conn, batches)
 	go func() {

@@ -7,6 +7,8 @@ import (
 	"net"
 	"strings"
 	"time"
+
+	"github.com/daskform/terraform-provider-dask/internal/wait"
 )
 
 // Timeouts are Dask's distributed.comm.timeouts.
@@ -49,9 +51,18 @@ func NoticeDeadHost(socket net.Conn, timeout time.Duration) {
 	}
 }
 
-// BearWithBusyPeer undoes the part of that which also ends a live peer that is too busy to read.
-func BearWithBusyPeer(socket net.Conn) {
-	if tcp, ok := socket.(*net.TCPConn); ok {
-		limitUnanswered(tcp, 0)
+// BearWithBusyPeer replaces the part of that which also ends a live peer that is too busy to read, until ctx ends.
+func BearWithBusyPeer(ctx context.Context, socket net.Conn, timeout time.Duration) {
+	tcp, ok := socket.(*net.TCPConn)
+	if !ok || timeout <= 0 {
+		return
 	}
+	limitUnanswered(tcp, 0)
+	go func() {
+		for wait.For(ctx, timeout/5) {
+			if unansweredFor(tcp) > timeout {
+				_ = tcp.Close()
+			}
+		}
+	}()
 }
