@@ -101,7 +101,7 @@ test-kerberos: lab
 	LAB_YARN=secure LAB_TOKEN_LIFETIME=90000 $(call in_lab,yarn) $(GO_TEST) ./acceptance -run Kerberos $(TESTFLAGS)
 
 test-python: lab $(TOOLS)/dashboard.done
-	$(LAB_ENV) LAB_ENGINE=python $(GO_TEST) ./acceptance -run '$(CORE)|Shuffle|DoesNotPickle|ClientRestart|InChromium' $(TESTFLAGS)
+	$(LAB_ENV) LAB_ENGINE=python $(GO_TEST) ./acceptance -run '$(CORE)|Shuffle|DoesNotPickle|ClientRestart|JustAfterItWasDropped|InChromium' $(TESTFLAGS)
 
 # The core, and all that depends on how a Terraform installs and calls a provider.
 ANY_TERRAFORM := $(CORE)|Installed|ASavedPlan|ProviderUpgrade

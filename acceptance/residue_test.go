@@ -41,17 +41,28 @@ async def copy(dask_scheduler):
 }
 
 func TestACopyThatIsAskedForJustAfterItWasDroppedIsReallyThere(t *testing.T) {
-	if engineName != spec.EngineGo {
-		t.Skip("Dask's own scheduler has this race")
+	dropAndCopy := `async def replicate_twice():
+    await c.scheduler.replicate(keys=[f.key for f in data], n=1)
+    await c.scheduler.replicate(keys=[f.key for f in data])
+def drop_and_copy():
+    c.sync(replicate_twice)`
+	if engineName == spec.EnginePython {
+		// Only its memory manager drops copies without waiting.
+		dropAndCopy = `async def as_in_a_drain(dask_scheduler):
+    source, taker, _ = dask_scheduler.workers
+    dask_scheduler.request_remove_replicas(taker, list(dask_scheduler.tasks), stimulus_id="test")
+    await dask_scheduler.gather_on_worker(taker, {key: [source] for key in dask_scheduler.tasks})
+def drop_and_copy():
+    c.replicate(data)
+    c.run_on_scheduler(as_in_a_drain)
+    time.sleep(0.02)`
 	}
 	l := newLab(t)
 	l.run(l.step(cluster(`config = { "distributed.scheduler.active-memory-manager.start" = false }`), pool("cpu", "replicas = 1\nprocesses = 3\nmemory = \"3GB\"")).then(func() {
-		l.client().expect(`data = c.scatter(list(range(20)), hash=False)
-async def drop_and_copy():
-    await c.scheduler.replicate(keys=[f.key for f in data], n=1)
-    await c.scheduler.replicate(keys=[f.key for f in data])
+		l.client().expect(dropAndCopy+`
+data = c.scatter(list(range(20)), hash=False)
 def copies():
-    c.sync(drop_and_copy)
+    drop_and_copy()
     return sum(c.run(lambda dask_worker: len(dask_worker.data)).values())
 list({copies() for _ in range(40)})`, "[60]")
 	}))

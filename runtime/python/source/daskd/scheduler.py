@@ -14,6 +14,7 @@ from distributed.diagnostics.plugin import SchedulerPlugin
 from distributed.metrics import time
 from distributed.scheduler import WorkerState, heartbeat_interval
 
+from daskd.fences import Fences
 from daskd.placement import PlacingScheduler
 from daskd.scatters import Scatters
 
@@ -32,6 +33,7 @@ class Scheduler(PlacingScheduler):
         #: Called with each key that a scatter adds, which is no transition.
         self.after_scatter: Callable[[Any], None] = lambda _: None
         super().__init__(**settings)
+        self._fences = Fences(self)
         self.handlers["update_data"] = self._update_data_of_client
         self.add_plugin(_GraphWatcher(), name="daskd")
 
@@ -66,6 +68,7 @@ class Scheduler(PlacingScheduler):
             expected = expected or drained or ws.address in self.planned_stops
             self.draining.pop(ws, None)
             self.exclusive.discard(ws)
+            self._fences.lift(ws.address)
             self.changed.set()
         outcome: Literal["OK", "already-removed"] = await super().remove_worker(
             address, stimulus_id=stimulus_id, expected=expected, close=close
@@ -75,8 +78,10 @@ class Scheduler(PlacingScheduler):
     async def gather_on_worker(
         self, worker_address: str, who_has: dict[Key, list[str]]
     ) -> set[Key]:
-        """Dask leaves a copy on its taker for good if the key was released on its way."""
+        # A call can overtake an order to drop an earlier copy, which would then pass for the new one.
+        await self._fences.catch_up(worker_address)
         failed = await super().gather_on_worker(worker_address, who_has)
+        # Dask leaves a copy on its taker for good if the key was released on its way.
         taker = self.workers.get(worker_address)
         if taker is not None:
             copied = who_has.keys() - failed
