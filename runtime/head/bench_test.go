@@ -66,6 +66,11 @@ func costsOf(b *testing.B, workers int) (figures []figure) {
 
 		note("half drain and leave", c.resize("halve", workersPerPool/2), 1)
 		c.resize("rejoin", workersPerPool)
+		client := rig.StartClient(c, c.Client.Address, c.Client.Bundle)
+		client.Run(fmt.Sprintf("kept = c.map(abs, range(%d))\nwait(kept) and None", tasks))
+		note("half hand over their results and leave", c.resize("hand-over", workersPerPool/2), 1)
+		client.Run("c.close()")
+		c.resize("rejoin", workersPerPool)
 		note("all drain and leave", c.resize("leave", 0), 1)
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(busy.Seconds*1e6/float64(tasks), "µs/task")

@@ -34,6 +34,8 @@ type drainState struct {
 	// arriving counts the transfers to it, and hadData is whether a scatter began since the last observation.
 	arriving int
 	hadData  bool
+	// promised are the bytes that other workers' drains are about to bring it.
+	promised int64
 	// moving is whether a batch of its data is on its way, and failures counts each key's.
 	moving   bool
 	failures map[wire.Key]int
@@ -82,8 +84,9 @@ func (s *server) tend() {
 			}
 		}
 		rest = 500 * time.Millisecond
+		takers := s.takersByRoom()
 		for _, group := range s.drains {
-			s.advance(group)
+			s.advance(group, takers)
 			rest = 50 * time.Millisecond
 		}
 		s.announceDepartures()
@@ -100,15 +103,12 @@ func (s *server) anyTakes() bool {
 // busy means that it has tasks, actors, a part in a shuffle, or data on its way.
 func (s *server) busy(w *worker) bool { return w.drain.arriving > 0 || s.state.Busy(w.Worker) }
 
-func (s *server) advance(group drainGroup) {
+func (s *server) advance(group drainGroup, takers takersByRoom) {
 	workers := slices.DeleteFunc(slices.Clone(group.workers), func(w *worker) bool { return w.Gone() })
 	dataLeft := false
 	for _, w := range workers {
 		s.state.Relieve(w.Worker)
-		if len(w.Held()) == 0 {
-			continue // moveData would weigh all other workers for nothing
-		}
-		movable, immovable := s.moveData(w)
+		movable, immovable := s.moveData(w, takers)
 		// Waiting cannot save what cannot move, but an autoscaler may not give it up.
 		dataLeft = dataLeft || movable || immovable && group.optional
 	}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/daskform/terraform-provider-dask/internal/wait"
@@ -16,59 +17,77 @@ import (
 const (
 	// A worker sends this much at a time, so that those who take it can spill in between.
 	batchBytes, batchKeys = 256 << 20, 10_000
-	moveRetry             = time.Second
+	// More takers of one batch would only mean more connections.
+	batchTakers = 32
+	moveRetry   = time.Second
 	// A key that fails this often on its own cannot be pickled or unpickled.
 	hopelessAfter = 2
 )
 
+// takersByRoom lists those that take data, the one with most room first. One look at the drains shares one list.
+type takersByRoom func() []*worker
+
+func (s *server) takersByRoom() takersByRoom {
+	return sync.OnceValue(func() []*worker {
+		takers := slices.DeleteFunc(s.workers(), doesNotTake)
+		slices.SortFunc(takers, byRoom)
+		return takers
+	})
+}
+
+func byRoom(a, b *worker) int {
+	fullness := func(w *worker) int64 { return w.Bytes() + w.drain.promised - w.MemoryLimit }
+	return cmp.Compare(fullness(a), fullness(b))
+}
+
+// share is one taker's part of a batch.
+type share struct {
+	keys  []wire.Key
+	bytes int64
+}
+
 // moveData starts to copy a batch from a draining worker, unless one is on its way.
 // It reports whether last copies are left that can move, and that cannot.
-func (s *server) moveData(w *worker) (movable, immovable bool) {
+func (s *server) moveData(w *worker, takers takersByRoom) (movable, immovable bool) {
 	if w.drain.moving {
 		return true, false
 	}
 	left := slices.DeleteFunc(w.LastCopies(), (*state.Task).IsActor)
 	all := len(left)
 	left = slices.DeleteFunc(left, func(t *state.Task) bool { return w.drain.failures[t.Key] >= hopelessAfter })
-	if shares := s.shareOut(left); len(shares) > 0 {
+	if len(left) > 0 && len(takers()) > 0 {
 		w.drain.moving = true
-		go s.moveBatch(w, shares)
+		go s.moveBatch(w, shareOut(left, takers()))
 	}
 	return len(left) > 0, len(left) < all
 }
 
-// shareOut gives each key of one batch to the worker that then has most room.
-func (s *server) shareOut(tasks []*state.Task) map[*worker][]wire.Key {
-	takers, _ := s.takers(wire.Value{})
-	if len(takers) == 0 {
-		return nil
-	}
-	fullness := map[*worker]int64{}
-	for _, w := range takers {
-		fullness[w] = w.Bytes() - w.MemoryLimit
-	}
-	byRoom := func(a, b *worker) int { return cmp.Compare(fullness[a], fullness[b]) }
-	slices.SortFunc(takers, byRoom)
-	// More would only mean more connections.
-	takers = takers[:min(len(takers), 32)]
-
-	shares, keys, bytes := map[*worker][]wire.Key{}, 0, int64(0)
+// shareOut promises each key of one batch to the taker that then has most room, and keeps the takers in order.
+func shareOut(tasks []*state.Task, takers []*worker) map[*worker]share {
+	roomiest := takers[:min(len(takers), batchTakers)]
+	shares, keys, bytes := map[*worker]share{}, 0, int64(0)
 	// If time runs out, what is left should be what can be computed again.
 	for _, replaceable := range []bool{false, true} {
 		for _, t := range tasks {
 			if t.Replaceable() == replaceable && keys < batchKeys && bytes <= batchBytes {
-				taker, size := slices.MinFunc(takers, byRoom), max(1, t.Bytes())
-				shares[taker] = append(shares[taker], t.Key)
-				fullness[taker], keys, bytes = fullness[taker]+size, keys+1, bytes+size
+				taker, size := slices.MinFunc(roomiest, byRoom), max(1, t.Bytes())
+				shares[taker] = share{append(shares[taker].keys, t.Key), shares[taker].bytes + size}
+				taker.drain.promised, keys, bytes = taker.drain.promised+size, keys+1, bytes+size
 			}
 		}
+	}
+	for i, w := range slices.Backward(roomiest) {
+		ahead, _ := slices.BinarySearchFunc(takers[i+1:], w, byRoom)
+		copy(takers[i:], takers[i+1:][:ahead])
+		takers[i+ahead] = w
 	}
 	return shares
 }
 
-func (s *server) moveBatch(from *worker, shares map[*worker][]wire.Key) {
+func (s *server) moveBatch(from *worker, shares map[*worker]share) {
 	moved := fromEach(slices.Collect(maps.Keys(shares)), func(to *worker) (wire.Value, error) {
-		return wire.Encode(s.move(from, to, shares[to])), nil
+		defer s.with(func() { to.drain.promised -= shares[to].bytes })
+		return wire.Encode(s.move(from, to, shares[to].keys)), nil
 	})
 	if slices.ContainsFunc(moved, func(all answer) bool { return !all.Bool() }) {
 		wait.For(from.ctx, moveRetry)

@@ -95,6 +95,7 @@ func (s *server) countRetiring(workers []*worker, change int) {
 // advanceRetirement removes a worker under the same lock as it finds that safe.
 func (s *server) advanceRetirement(r *retirement) {
 	var pending, kept []*worker
+	takers := s.takersByRoom()
 	for _, w := range r.pending {
 		if w.Gone() {
 			r.retired = append(r.retired, w)
@@ -105,7 +106,7 @@ func (s *server) advanceRetirement(r *retirement) {
 			continue
 		}
 		s.state.Relieve(w.Worker)
-		switch movable, immovable := s.moveData(w); {
+		switch movable, immovable := s.moveData(w, takers); {
 		case immovable || movable && !s.anyTakes():
 			kept = append(kept, w)
 		case movable || w.drain.arriving > 0:

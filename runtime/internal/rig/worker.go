@@ -245,27 +245,38 @@ func metrics() wire.Map {
 
 func (w *Worker) accept(listener net.Listener) {
 	for socket, err := listener.Accept(); err == nil; socket, err = listener.Accept() {
-		go w.giveData(socket)
+		go w.answer(socket)
 	}
 }
 
-func (w *Worker) giveData(socket net.Conn) {
+func (w *Worker) answer(socket net.Conn) {
 	defer socket.Close()
-	conn, err := wire.Greet(socket)
-	for err == nil {
-		var request wire.Value
-		if request, err = conn.Receive(); request.Get("op").Text() != "get_data" {
-			continue
+	if conn, err := wire.Greet(socket); err == nil {
+		for request, err := conn.Receive(); err == nil; request, err = conn.Receive() {
+			if reply := w.replyTo(request); reply != nil {
+				_ = conn.Send(reply) // the next read fails too
+			}
 		}
+	}
+}
+
+func (w *Worker) replyTo(request wire.Value) wire.Map {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch request.Get("op").Text() {
+	case "gather":
+		for key := range request.Get("who_has").Fields() {
+			w.held[key.Key()] = true
+		}
+		return wire.Map{"status": "OK"}
+	case "get_data":
 		data := map[wire.Key]int{}
 		for _, key := range request.Get("keys").Keys() {
 			data[key] = 0
 		}
-		w.mu.Lock()
-		w.fetches++
-		w.mu.Unlock()
-		if !w.faults.Withholds {
-			err = conn.Send(wire.Map{"status": "OK", "data": data})
+		if w.fetches++; !w.faults.Withholds {
+			return wire.Map{"status": "OK", "data": data}
 		}
 	}
+	return nil
 }

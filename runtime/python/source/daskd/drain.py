@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from time import monotonic
 from typing import Any
 
@@ -39,6 +39,7 @@ class Drainer:
         self._drained: set[WorkerState] = set()
         self._optional: set[WorkerState] = set()
         self._movers: dict[WorkerState, Mover] = {}
+        self._promised: Counter[str] = Counter()
         self._asked_back: dict[WorkerState, set[tuple[Any, Any]]] = defaultdict(set)
         self._paused_since: dict[WorkerState, float] = {}
         self._wake = asyncio.Event()
@@ -60,7 +61,7 @@ class Drainer:
         wanted = {ws for group in self._groups for ws in group}
         for ws in wanted - s.draining.keys():
             s.begin_drain(ws)
-            self._movers[ws] = Mover(s, ws, self._wake.set)
+            self._movers[ws] = Mover(s, ws, self._promised, self._wake.set)
         for ws in s.draining.keys() - wanted:
             s.end_drain(ws)
             self._asked_back.pop(ws, None)

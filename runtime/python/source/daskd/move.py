@@ -34,9 +34,15 @@ def last_copies(scheduler: Scheduler, ws: WorkerState) -> list[TaskState]:
 
 class Mover:
     def __init__(
-        self, scheduler: Scheduler, ws: WorkerState, batch_done: Callable[[], None]
+        self,
+        scheduler: Scheduler,
+        ws: WorkerState,
+        promised: Counter[str],
+        batch_done: Callable[[], None],
     ) -> None:
+        """All movers share `promised`: the bytes that each taker is about to get."""
         self._scheduler, self._ws, self._batch_done = scheduler, ws, batch_done
+        self._promised = promised
         self._batch: asyncio.Task[None] | None = None
         self._failures: Counter[Key] = Counter()
 
@@ -59,12 +65,24 @@ class Mover:
 
     async def _move(self, tasks: list[TaskState]) -> None:
         try:
-            shares = self._share_out(tasks).items()
-            if not all(await asyncio.gather(*(self._copy(*share) for share in shares))):
+            shares, sizes = self._share_out(tasks)
+            self._promised.update(sizes)
+            moved = await asyncio.gather(
+                *(self._deliver(to, keys, sizes[to]) for to, keys in shares.items())
+            )
+            if not all(moved):
                 await asyncio.sleep(RETRY_SECONDS)
         finally:
             self._batch = None
             self._batch_done()
+
+    async def _deliver(self, taker: str, keys: list[Key], size: int) -> bool:
+        try:
+            return await self._copy(taker, keys)
+        finally:
+            self._promised[taker] -= size
+            if not self._promised[taker]:
+                del self._promised[taker]
 
     async def _copy(self, taker: str, keys: list[Key]) -> bool:
         """One bad key fails all that travel with it, so halve a batch until it is alone."""
@@ -102,13 +120,17 @@ class Mover:
             return False
         return True
 
-    def _share_out(self, tasks: list[TaskState]) -> dict[str, list[Key]]:
+    def _share_out(
+        self, tasks: list[TaskState]
+    ) -> tuple[dict[str, list[Key]], Counter[str]]:
         """Give each key of one batch to the worker that then has most room."""
         by_room = [
-            (w.nbytes - w.memory_limit, w.address) for w in self._scheduler.running
+            (w.nbytes + self._promised[w.address] - w.memory_limit, w.address)
+            for w in self._scheduler.running
         ]
         heapq.heapify(by_room)
         shares: dict[str, list[Key]] = defaultdict(list)
+        sizes: Counter[str] = Counter()
         total = 0
         for ts in tasks:
             if not by_room or total > BATCH_BYTES:
@@ -116,5 +138,6 @@ class Mover:
             fullness, address = by_room[0]
             heapq.heapreplace(by_room, (fullness + ts.get_nbytes(), address))
             shares[address].append(ts.key)
+            sizes[address] += ts.get_nbytes()
             total += ts.get_nbytes()
-        return shares
+        return shares, sizes
