@@ -57,6 +57,10 @@ func TestDaskctlRunAndConnect(t *testing.T) {
 		l.expectDaskctl(1, "this Client has .*dask 2026.7.1.*but the cluster has .*dask 2026.8.0", append([]string{"run", l.id(), "--"}, connecting...)...)
 		l.expectDaskctl(0, "", append([]string{"run", "--any-versions", l.id(), "--"}, connecting...)...)
 
+		l.expectDaskctl(0, "", "run", l.id(), "--", python, "-c", `import concurrent.futures, distributed
+with concurrent.futures.ThreadPoolExecutor(8) as threads:
+    list(threads.map(lambda _: distributed.Client(set_as_default=False).close(), range(32)))`)
+
 		home := t.TempDir()
 		file := filepath.Join(home, ".config", "dask", "daskctl.yaml")
 		connect, awaitLine := l.follow([]string{"HOME=" + home}, "connect", l.id())

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"syscall"
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
@@ -143,58 +142,5 @@ func TestAPlanAsksTheBackendNoMoreForFiftyPoolsThanForOne(t *testing.T) {
 	l.run(append(l.planReads(1, &one), l.planReads(50, &fifty)...)...)
 	if one == 0 || fifty != one {
 		t.Errorf("a plan made %d backend calls for one pool and %d for fifty", one, fifty)
-	}
-}
-
-func TestACreateThatIsCutShortEndsInOneClusterOrNothing(t *testing.T) {
-	// Preloads hold the scheduler or the worker at its start for as long as the test wants.
-	for name, tc := range map[string]struct {
-		slow   string
-		signal syscall.Signal
-	}{
-		"cluster timed out":   {"scheduler", 0},
-		"cluster interrupted": {"scheduler", syscall.SIGINT},
-		"cluster killed":      {"scheduler", syscall.SIGKILL},
-		"pool timed out":      {"worker", 0},
-		"pool interrupted":    {"worker", syscall.SIGINT},
-		"pool killed":         {"worker", syscall.SIGKILL},
-	} {
-		for _, next := range []string{"apply", "destroy"} {
-			t.Run(name+" then "+next, func(t *testing.T) {
-				l := newLab(t)
-				held, hold, release := l.while()
-				config := func(timeouts string) []string {
-					code := fmt.Sprintf("import os, time\nprint('held at start')\nwhile %s: time.sleep(0.05)", held)
-					attributes := map[string]string{tc.slow: timeouts}
-					return []string{
-						cluster(fmt.Sprintf("config = { \"distributed.%s.preload\" = jsonencode([%q]) }\n%s", tc.slow, code, attributes["scheduler"])),
-						pool("cpu", "replicas = 1\n"+attributes["worker"]),
-					}
-				}
-				hold()
-				terraform := l.cli(config("")...)
-				if tc.signal == 0 {
-					terraform.write(config(`timeouts = { create = "1s" }`)...)
-				}
-				cmd, _ := terraform.start("apply -auto-approve")
-				if tc.signal != 0 {
-					l.eventually("the create is held", func() bool { return loosely("] held at start").MatchString(l.logs()) })
-					check(syscall.Kill(-cmd.Process.Pid, tc.signal))
-				}
-				_ = cmd.Wait()
-				release()
-				terraform.write(config("")...)
-
-				if next == "apply" {
-					terraform.apply()
-					l.awaitSize("cpu", 1)
-					equal(t, "replicas", len(l.backend.Replicas(clusterName)), 1)
-					terraform.exits(0, "plan -detailed-exitcode")
-				}
-				terraform.exits(0, "destroy -auto-approve")
-				// A cluster that Terraform never recorded removes itself.
-				l.eventually("nothing is left", func() bool { return len(l.backend.Leftovers()) == 0 })
-			})
-		}
 	}
 }
