@@ -73,9 +73,11 @@ func (k *keys) renew(ctx context.Context, scheduler engine.Scheduler, lifetime t
 		return err
 	}
 	scheduler.Renew(schedulers)
+	// A head's start waits for these, and a write to HDFS takes 0.4 s.
+	viewerSaved := make(chan error)
+	go func() { viewerSaved <- backend.SaveSecret(ctx, k.store, backend.ViewerSecret, viewer) }()
 	err := errors.Join(k.identity.Renew(own),
-		backend.SaveSecret(ctx, k.store, backend.AccessSecret, backend.Access{Address: k.clientAddress, Bundle: client}),
-		backend.SaveSecret(ctx, k.store, backend.ViewerSecret, viewer))
+		backend.SaveSecret(ctx, k.store, backend.AccessSecret, backend.Access{Address: k.clientAddress, Bundle: client}), <-viewerSaved)
 	if err == nil {
 		k.access = client
 	}
