@@ -67,3 +67,26 @@ def copies():
 list({copies() for _ in range(40)})`, "[60]")
 	}))
 }
+
+func TestATransferThatBreaksLeavesItsStoryInTheLogButNotItsData(t *testing.T) {
+	l := newLab(t)
+	l.run(l.step(cluster(""), pool("cpu", "replicas = 1")).then(func() {
+		l.client().expect(`import gc, weakref, numpy
+parcel = c.submit(numpy.ones, 1_000_000, key="parcel")
+wait(parcel)
+async def hang_up_on_it(dask_worker, reads):
+    gc.disable()
+    dask_worker.parcel = weakref.ref(dask_worker.data["parcel"])
+    comm = await distributed.core.connect(dask_worker.address, **dask_worker.connection_args)
+    await comm.write({"op": "get_data", "keys": ["parcel"]})
+    if reads:
+        await comm.read()
+    comm.abort()
+for reads in False, True:
+    c.run(hang_up_on_it, reads=reads)
+    until(lambda: str(c.get_worker_logs()).count("failed during get data") > reads)
+del parcel
+until(lambda: all(c.run(lambda dask_worker: dask_worker.parcel() is None).values()))
+"CommClosedError" in str(c.get_worker_logs())`, "true")
+	}))
+}

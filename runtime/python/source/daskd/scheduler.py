@@ -16,6 +16,7 @@ from distributed.scheduler import WorkerState, heartbeat_interval
 
 from daskd.fences import Fences
 from daskd.placement import PlacingScheduler
+from daskd.residue import let_go_of_broken_transfers
 from daskd.scatters import Scatters
 
 
@@ -33,6 +34,7 @@ class Scheduler(PlacingScheduler):
         #: Called with each key that a scatter adds, which is no transition.
         self.after_scatter: Callable[[Any], None] = lambda _: None
         super().__init__(**settings)
+        let_go_of_broken_transfers(self)
         self._fences = Fences(self)
         self.handlers["update_data"] = self._update_data_of_client
         self.add_plugin(_GraphWatcher(), name="daskd")

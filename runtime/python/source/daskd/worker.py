@@ -16,6 +16,7 @@ from distributed.comm.addressing import get_address_host, unparse_host_port
 from distributed.core import ConnectionPool
 
 from daskd.link import Link
+from daskd.residue import let_go_of_broken_transfers
 from daskd.scratch import scratch_directory
 from daskd.spill import mend_spilling
 from daskd.tls import Security
@@ -43,6 +44,7 @@ class Worker(distributed.Worker):
         self._ports = ports
         mend_spilling()
         super().__init__(**settings)
+        let_go_of_broken_transfers(self)
         self.periodic_callbacks["keep-alive"].callback_time = KEEP_ALIVE_MS
         discard_failed_connections(self.rpc)
         self.handlers["daskd_reach"] = self._reach
