@@ -90,3 +90,16 @@ until(lambda: all(c.run(lambda dask_worker: dask_worker.parcel() is None).values
 "CommClosedError" in str(c.get_worker_logs())`, "true")
 	}))
 }
+
+func TestATaskThatWasProfiledLetsGoOfItsInput(t *testing.T) {
+	l := newLab(t)
+	l.run(l.step(cluster(""), pool("cpu", "replicas = 1")).then(func() {
+		l.client().do(`import gc, weakref, numpy
+c.run(gc.disable)
+def use(parcel):
+    get_worker().parcel = weakref.ref(parcel)
+    until(lambda: get_worker().profile_keys)
+c.submit(use, c.submit(numpy.ones, 10)).result()
+until(lambda: all(c.run(lambda dask_worker: dask_worker.parcel() is None).values()))`)
+	}))
+}

@@ -280,6 +280,8 @@ class Worker(daskd.worker.Worker):
         with self.active_threads_lock:
             frames = sys._current_frames()
             active = [(frames[t], key) for t, key in self.active_threads.items()]
+        # It has this frame too, and that cycle would keep the tasks' inputs.
+        del frames
         for frame, key in active:
             if not frame.f_code.co_filename.endswith(_CALLERS):
                 for tree in self.profile_recent, self.profile_keys[key_split(key)]:
