@@ -39,13 +39,13 @@ func (all gauges) note(name string, pid int32, reading, slack float64) {
 const mebibyte = 1 << 20
 
 func (o *ordeal) measure() {
-	// A Python that was killed is replaced only when the scheduler next needs one.
-	o.client.do("workload.clients[0].run_on_scheduler(lambda: None)")
+	// This also has the scheduler replace a Python that was killed.
+	o.client.do("workload.empty_caches()")
 	head, worker, metrics := o.head(), o.sparedWorker(), o.headMetrics()
 	o.gauges.note("head: goroutines", head.Pid, metrics["go_goroutines"], 10)
 	o.gauges.note("head: heap MiB", head.Pid, metrics["go_memstats_heap_alloc_bytes"]/mebibyte, 8)
 	for _, p := range (processList{head, o.schedulersPython(), o.replicaOf(worker), worker.labProcess}) {
-		o.gauges.note(p.part()+": resident MiB", p.Pid, float64(must(p.MemoryInfo()).RSS)/mebibyte, 24)
+		o.gauges.note(p.part()+": resident MiB", p.Pid, float64(must(p.MemoryInfo()).RSS)/mebibyte, 12)
 		o.gauges.note(p.part()+": threads", p.Pid, float64(must(p.NumThreads())), 5)
 		o.gauges.note(p.part()+": descriptors", p.Pid, float64(must(p.NumFDs())), 8)
 	}

@@ -107,7 +107,7 @@ func newOrdeal(t *testing.T, long bool) *ordeal {
 }
 
 func (o *ordeal) blocks() []string {
-	// Workers spill all that passes 5 MB, which takes little work.
+	// Workers spill all that passes 5 MB, which takes little work. Dask's histories are short, so that they fill early.
 	return []string{
 		cluster(fmt.Sprintf(`env = { PYTHONPATH = %q, LAB_SHARED = %q }
 config = {
@@ -115,6 +115,8 @@ config = {
   "distributed.scheduler.worker-ttl" = "%.0fs"
   "distributed.worker.memory.target" = 0.005
   "distributed.worker.preload"       = jsonencode(["witness"])
+
+  "distributed.admin.low-level-log-length" = 50
 }`, must(filepath.Abs("testdata")), o.local.shared, o.spillDir, o.workerTTL.Seconds())),
 		pool("steady", "replicas = 1\nprocesses = 2\nmemory = \"2GB\""),
 		pool("prey", fmt.Sprintf("replicas = 1\nenv = { LAB_GENERATION = %d }", o.generation)),

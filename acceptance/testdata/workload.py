@@ -8,6 +8,7 @@ import threading
 import time
 import traceback
 
+import dask.utils
 import programs
 from distributed import Client
 
@@ -79,3 +80,9 @@ def finish(lanes, seconds):
 
 def futures():
     return [str(key) for client in clients for key in list(client.futures)]
+
+
+def empty_caches():
+    """Dask's cache of 100,000 keys would take hours to fill, and look like a leak until then."""
+    for run in clients[0].run, clients[0].run_on_scheduler:
+        run(lambda: dask.utils.key_split.cache_clear())
