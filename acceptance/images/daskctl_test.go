@@ -37,7 +37,7 @@ func TestDaskctlImage(t *testing.T) {
 	expect(1, "set --runtime-dir", push...)
 	expect(1, "usage:", "--repository", l.repository)
 	expect(1, "usage:", "--bare")
-	expect(1, "has a tag", "--base", l.base, "--repository", l.repository+":1")
+	expect(1, "has a tag", "--base", l.base, "--repository", l.repository+":1", "--runtime-dir", l.runtime.Dir)
 	expect(1, "--timeout", append(push, "--timeout", "30")...)
 
 	// The provider's own result, in another repository, gives the digest to expect.

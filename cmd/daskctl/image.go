@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
@@ -59,41 +58,19 @@ func imageCommand() *cobra.Command {
 }
 
 func (f imageFlags) run(ctx context.Context) (string, error) {
-	var repository name.Repository
-	if f.repository != "" {
-		var err error
-		if repository, err = image.ParseRepository(f.repository); err != nil {
-			return "", err
-		}
-	}
-	built, err := f.build(ctx)
+	folder, err := findRuntime(f.runtimeDir)
 	if err != nil {
 		return "", err
 	}
-	if f.output != "" {
-		return built.Digest(), built.WriteArchive(f.output, version.Version)
+	daskd := backend.Runtime{Version: version.Version, Dir: folder}
+	if f.repository != "" {
+		return image.Publish(ctx, f.base, f.repository, daskd)
 	}
-	return built.In(repository).Name(), built.Push(ctx, repository)
-}
-
-func (f imageFlags) build(ctx context.Context) (*image.Image, error) {
-	folder, err := findRuntime(f.runtimeDir)
+	built, err := image.Assemble(ctx, f.base, daskd)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	daskd := image.Packaged(backend.Runtime{Version: version.Version, Dir: folder})
-	if f.bare {
-		return image.BuildBare(daskd)
-	}
-	ref, err := image.ParseBase(f.base)
-	if err != nil {
-		return nil, err
-	}
-	base, err := image.OpenBase(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	return image.Build(base, daskd)
+	return built.Digest(), built.WriteArchive(f.output, version.Version)
 }
 
 // findRuntime uses the provider's own binaries, so that daskctl and dask_image give the same digest.

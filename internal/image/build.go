@@ -3,6 +3,7 @@
 package image
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -98,4 +99,20 @@ func BuildBare(daskd Daskd) (*Image, error) {
 		nothing.platforms = append(nothing.platforms, platformImage{platform: v1.Platform{OS: "linux", Architecture: architecture}, image: image})
 	}
 	return Build(&nothing, daskd)
+}
+
+// Assemble adds a package's daskd to the named base. With no base, the image is daskd alone.
+func Assemble(ctx context.Context, base string, runtime backend.Runtime) (*Image, error) {
+	if base == "" {
+		return BuildBare(Packaged(runtime))
+	}
+	from, err := ParseBase(base)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := OpenBase(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	return Build(opened, Packaged(runtime))
 }

@@ -12,21 +12,13 @@ import (
 	"github.com/daskform/terraform-provider-dask/internal/progress"
 )
 
-// Publish adds a package's daskd to base, pushes the result, and returns its name pinned by digest.
+// Publish pushes what Assemble gives, and returns its name pinned by digest.
 func Publish(ctx context.Context, base, repository string, runtime backend.Runtime) (string, error) {
-	from, err := ParseBase(base)
-	if err != nil {
-		return "", err
-	}
 	to, err := ParseRepository(repository)
 	if err != nil {
 		return "", err
 	}
-	opened, err := OpenBase(ctx, from)
-	if err != nil {
-		return "", err
-	}
-	image, err := Build(opened, Packaged(runtime))
+	image, err := Assemble(ctx, base, runtime)
 	if err != nil {
 		return "", err
 	}
