@@ -23,7 +23,7 @@ import (
 )
 
 // gkeLab puts the stand-in for GKE's API, with private nodes, in front of the lab's real cluster.
-func gkeLab(t *testing.T) (*lab, *kubernetesBackend, *gketest.Server) {
+func gkeLab(t testing.TB) (*lab, *kubernetesBackend, *gketest.Server) {
 	if backendName != "kubernetes" {
 		t.Skip("GKE's stand-in needs the Kubernetes lab")
 	}

@@ -24,7 +24,7 @@ type Registry struct {
 	// Writes counts the requests at Host other than GET and HEAD.
 	Writes atomic.Int64
 
-	t           *testing.T
+	t           testing.TB
 	backDoor    string
 	interceptor atomic.Pointer[Interceptor]
 }
@@ -33,7 +33,7 @@ type Registry struct {
 type Interceptor func(http.ResponseWriter, *http.Request) bool
 
 // NewRegistry starts an empty registry that lasts as long as the test.
-func NewRegistry(t *testing.T) *Registry {
+func NewRegistry(t testing.TB) *Registry {
 	r := &Registry{t: t}
 	store := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
