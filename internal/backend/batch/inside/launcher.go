@@ -232,6 +232,10 @@ func (l *Launcher) Exited(name string, explained bool) {
 func (l *Launcher) Forget(_ context.Context, names []string) error {
 	l.change(func() {
 		for _, name := range names {
+			// A job that came and went between two queries has only this mark to show that it is not still to come.
+			if r := l.byName[name]; r != nil && r.array != nil && !r.array.Listed && !l.started(r).IsZero() {
+				_ = os.Mkdir(l.cluster.submissionStarted(r.array.Name), 0o700) // without it, a destroy only takes longer
+			}
 			delete(l.byName, name)
 		}
 		l.replicas = slices.DeleteFunc(l.replicas, func(r *replica) bool { return l.byName[r.Name] == nil })

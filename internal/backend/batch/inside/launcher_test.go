@@ -240,6 +240,27 @@ func TestAJobThatIsListedLateIsWaitedForOrCancelledThen(t *testing.T) {
 	}
 }
 
+func TestAJobThatRanBetweenTwoQueriesHoldsUpNoDestroy(t *testing.T) {
+	for _, ran := range []bool{true, false} {
+		play(t, func(s *scene) {
+			s.silent = true
+			s.ask(1)
+			if ran {
+				check(s.T, os.Mkdir(s.cluster.replicaStarted("cpu-a0"), 0o700))
+			}
+			s.do(func() { s.jobs = nil })
+			check(s.T, s.launcher.Forget(s.Context(), []string{"cpu-a0"}))
+			s.stop()
+
+			began := time.Now()
+			check(s.T, s.cluster.Sweep(s.Context(), "cpu"))
+			if waited := time.Since(began); (waited == 0) != ran {
+				s.Errorf("with ran = %t, it waited %s for the job to show up", ran, waited)
+			}
+		})
+	}
+}
+
 func TestANewHeadAdoptsJobsAndCancelsThoseOfForgottenReplicas(t *testing.T) {
 	play(t, func(s *scene) {
 		s.ask(3)

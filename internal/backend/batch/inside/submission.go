@@ -53,19 +53,22 @@ func (c *Cluster) newSubmission(pool string) *submission {
 
 func (s *submission) isHead() bool { return s.Pool == "" }
 
-// replicaStarted is what a replica's script makes first, and headStarted what the supervisor in a head's job does.
+// replicaStarted is what a replica's script makes first.
 func (c *Cluster) replicaStarted(name string) string {
 	return c.Path(folder.ReplicasDir, name, jobscript.Started)
 }
 
-func (c *Cluster) headStarted(job string) string { return c.Path(jobsDir, job, jobscript.Started) }
+// submissionStarted is made by the supervisor in a head's job, or for a replica whose own mark goes.
+func (c *Cluster) submissionStarted(job string) string {
+	return c.Path(jobsDir, job, jobscript.Started)
+}
 
 func (c *Cluster) hasBegun(s *submission) bool {
 	exists := func(path string) bool {
 		_, err := os.Stat(path)
 		return err == nil
 	}
-	return exists(c.headStarted(s.Name)) || slices.ContainsFunc(s.Replicas, func(name string) bool { return exists(c.replicaStarted(name)) })
+	return exists(c.submissionStarted(s.Name)) || slices.ContainsFunc(s.Replicas, func(name string) bool { return exists(c.replicaStarted(name)) })
 }
 
 // unlisted words a job that exists by its id, and that no list has by its name.

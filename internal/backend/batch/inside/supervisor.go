@@ -72,7 +72,7 @@ func (c *Cluster) KeepHead(ctx context.Context, logger hclog.Logger, id, job str
 func (c *Cluster) awaitAppointment(ctx context.Context, id, job string) (a appointment, err error) {
 	patience := time.Duration(0)
 	if job != "" {
-		if err := os.Mkdir(c.headStarted(job), 0o700); err != nil {
+		if err := os.Mkdir(c.submissionStarted(job), 0o700); err != nil {
 			return a, err
 		}
 		patience = appointmentPatience
