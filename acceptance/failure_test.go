@@ -150,3 +150,20 @@ func TestAPoolWithAnotherDaskIsRefusedWithBothVersions(t *testing.T) {
 		l.step(cluster(""), pool("cpu", "replicas = 1")).then(func() { equal(t, "the workers", l.workers(), before) }),
 	)
 }
+
+func TestAPeerThatHangsUpBeforeTLSIsDialledAgainByClientsAndWorkers(t *testing.T) {
+	l := newLab(t)
+	l.run(l.step(cluster(""), pool("cpu", "replicas = 1")).then(func() {
+		l.client().expect(`import asyncio, socket
+async def dial_one_that_hangs_up(dask_worker):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        asyncio.get_running_loop().add_reader(server, lambda: server.accept()[0].close())
+        try:
+            await distributed.core.connect(f"tls://127.0.0.1:{server.getsockname()[1]}", timeout=0.3, **dask_worker.connection_args)
+        except Exception as error:
+            return type(error).__name__
+        finally:
+            asyncio.get_running_loop().remove_reader(server)
+[c.sync(dial_one_that_hangs_up, c), *c.run(dial_one_that_hangs_up).values()]`, `["OSError", "OSError"]`)
+	}))
+}
