@@ -70,7 +70,8 @@ in_lab = $(LAB_ENV) LAB_BACKEND=$(1) $(TOOLS)/bin/lab $(1) --
 # Each lab runs the tests particular to its backend, and these.
 CORE := ApplyReturns|FirstTaskStarts|ScaleDownFinishes|HeadIsKilled|DeadHeadIsRepaired|EveryListener|BehindAToken
 TESTS_kubernetes := Kubernetes|GKE
-TESTS_slurm := Batch|SSH|Slurm
+# Its Python has an OpenSSL on which one broken connection breaks others.
+TESTS_slurm := Batch|SSH|Slurm|ATransferThatBreaks
 TESTS_sge := Prologues|CanNeverRun
 TESTS_yarn := YARN|WritersAt
 TESTS_pbs := PBS|SevenByFour|Prologues|CanNeverRun

@@ -15,6 +15,7 @@ import (
 
 	"github.com/daskform/terraform-provider-dask/internal/backend"
 	"github.com/daskform/terraform-provider-dask/internal/spec"
+	"github.com/daskform/terraform-provider-dask/internal/tlsmends"
 )
 
 //go:embed preload.py
@@ -43,7 +44,7 @@ func Inline(access *backend.Access) Settings {
 // A Client picks up a later certificate that is put in the same place.
 func Files(dir string, access *backend.Access) (map[string][]byte, Settings) {
 	files := map[string][]byte{
-		caFile: []byte(access.CA), preloadFile: preload,
+		caFile: []byte(access.CA), preloadFile: preload, tlsmends.File: tlsmends.Source,
 		// With key and certificate in one file, no reader sees half of a renewal.
 		identityFile: []byte(access.Key + access.Certificate),
 	}

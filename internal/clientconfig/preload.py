@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
 import logging
 import os
 import platform
@@ -14,7 +12,8 @@ from typing import Any
 import dask
 import distributed
 from tornado.ioloop import PeriodicCallback
-from tornado.iostream import IOStream, StreamClosedError
+
+import daskd_tlsmends
 
 RELOAD_MS = 2000
 
@@ -79,21 +78,8 @@ def refuse_routes_past(tunnel: str, client: Any) -> None:
     client.rpc.connect = connect_to_tunnel_only
 
 
-def reconnect_despite_hang_ups() -> None:
-    """A dying head may hang up just before TLS starts. Tornado's ValueError would leave a Client connecting for ever."""
-    start_tls = inspect.unwrap(IOStream.start_tls)
-
-    @functools.wraps(start_tls)
-    def start_tls_if_open(stream: IOStream, *args: Any, **kwargs: Any) -> Any:
-        if stream.closed():
-            raise StreamClosedError(stream.error)
-        return start_tls(stream, *args, **kwargs)
-
-    IOStream.start_tls = start_tls_if_open  # type: ignore[assignment,method-assign]
-
-
 def dask_setup(client: Any) -> None:
-    reconnect_despite_hang_ups()
+    daskd_tlsmends.install()
     keep_certificate_fresh(client)
     tunnel = dask.config.get("daskctl.tunnel", None)
     if client.scheduler.address == tunnel:

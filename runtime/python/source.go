@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/daskform/terraform-provider-dask/internal/tlsmends"
 )
 
 //go:embed source/daskd_main.py source/daskd/*.py source/daskd/side/*.py source/daskd/host/*.py
@@ -24,6 +26,9 @@ func Unpack(dir string) (Source, error) {
 	}
 	if err == nil {
 		err = os.CopyFS(target, tree)
+	}
+	if err == nil {
+		err = os.WriteFile(filepath.Join(target, tlsmends.File), tlsmends.Source, 0o600)
 	}
 	return Source(target), err
 }

@@ -10,23 +10,15 @@ from typing import Any
 
 import dask.config
 import distributed
-from tornado.iostream import IOStream, StreamClosedError
 
-_stock_start_tls = IOStream.start_tls
-
-
-def _start_tls(stream: IOStream, *args: Any, **settings: Any) -> Any:
-    """If the peer has just hung up, Tornado raises a ValueError, which Dask does not take for the network's."""
-    if stream.closed():
-        raise StreamClosedError(stream.error)
-    return _stock_start_tls(stream, *args, **settings)
+import daskd_tlsmends
 
 
 class Security(distributed.Security):
     """Remembers the TLS contexts that it hands out, to renew them in place."""
 
     def __init__(self, directory: str, credentials: dict[str, str]) -> None:
-        IOStream.start_tls = _start_tls  # type: ignore[assignment,method-assign]
+        daskd_tlsmends.install()
         self._contexts: weakref.WeakSet[ssl.SSLContext] = weakref.WeakSet()
         self._identity = Path(directory, "identity.pem")
         authority = Path(directory, "ca.pem")
