@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,7 +54,7 @@ func (s *slot) serveNanny(conn net.Conn) {
 }
 
 // answer is Dask's Nanny, as far as that needs no Python.
-func (s *slot) answer(op string, _ wire.Value) (any, error) {
+func (s *slot) answer(op string, request wire.Value) (any, error) {
 	worker := s.current()
 	switch op {
 	case "kill", "restart", "terminate":
@@ -70,10 +71,13 @@ func (s *slot) answer(op string, _ wire.Value) (any, error) {
 	case "identity":
 		return map[string]any{"type": "Nanny", "id": s.name}, nil
 	case "get_logs":
-		logs := []any{}
+		logs, most := []any{}, int(request.Get("n").Int())
 		if worker != nil {
-			for line := range strings.SplitSeq(worker.Tail(), "\n") {
-				logs = append(logs, []any{"INFO", line})
+			// Dask's logs have the newest line first.
+			for _, line := range slices.Backward(strings.Split(worker.Tail(), "\n")) {
+				if most == 0 || len(logs) < most {
+					logs = append(logs, []any{"INFO", line})
+				}
 			}
 		}
 		return logs, nil
