@@ -49,8 +49,7 @@ func withAccess(ctx context.Context, cluster manage.Cluster, flags accessFlags, 
 		return err
 	}
 
-	// A notebook saves the link that it shows, where others may read it.
-	settings.LinkDashboard("run daskctl dashboard for a link")
+	// Only on request, since a notebook saves the link that it shows, where others may read it.
 	if flags.dashboard {
 		link, closeGateway, err := serveGateway(cluster, 0, rand.Text())
 		if err != nil {

@@ -33,11 +33,15 @@ const (
 	caKey      = "distributed.comm.tls.ca-file"
 	certKey    = "distributed.comm.tls.client.cert"
 	keyKey     = "distributed.comm.tls.client.key"
+	linkKey    = "distributed.dashboard.link"
+
+	// noLink stands where Dask would make up a link that no browser can open.
+	noLink = "run daskctl dashboard for a link"
 )
 
 // Inline holds the certificate itself, so it works anywhere until that expires.
 func Inline(access *backend.Access) Settings {
-	return Settings{addressKey: access.Address, caKey: access.CA, certKey: access.Certificate, keyKey: access.Key}
+	return Settings{addressKey: access.Address, caKey: access.CA, certKey: access.Certificate, keyKey: access.Key, linkKey: noLink}
 }
 
 // Files returns the files for a folder, and settings that point to them there.
@@ -50,7 +54,7 @@ func Files(dir string, access *backend.Access) (map[string][]byte, Settings) {
 	}
 	return files, Settings{
 		addressKey: access.Address, caKey: filepath.Join(dir, caFile), certKey: filepath.Join(dir, identityFile), keyKey: nil,
-		"distributed.client.preload": []string{filepath.Join(dir, preloadFile)},
+		"distributed.client.preload": []string{filepath.Join(dir, preloadFile)}, linkKey: noLink,
 	}
 }
 
@@ -67,7 +71,7 @@ func WriteFiles(dir string, access *backend.Access) (settings Settings, err erro
 func (s Settings) Tunnel(address string) { s[addressKey], s["daskctl.tunnel"] = address, address }
 
 // LinkDashboard sets Client.dashboard_link, which a notebook shows.
-func (s Settings) LinkDashboard(link string) { s["distributed.dashboard.link"] = link }
+func (s Settings) LinkDashboard(link string) { s[linkKey] = link }
 
 // Require has a Client refuse to start unless its Python and Dask suit a cluster with these versions.
 func (s Settings) Require(versions spec.Versions) {
