@@ -83,6 +83,10 @@ func TestKubernetesApplyWaitsForAnOutsideAddressAndWorkersKeepTheInnerOne(t *tes
 		}),
 		exposed(`expose = { type = "node_port" }`).
 			verify(resource.TestMatchResourceAttr("data.dask_cluster.main", "address", loosely("^tls://"+node+`:3\d{4}$`)), connects),
+		exposed(`expose = { type = "node_port" }`).after(func() { b.kubectl("delete", "service", "dask-lab-external") }).
+			planWarns("dask-lab-external is gone").then(func() {
+			equal(t, "the plan says to wait", strings.Contains(l.spy.warnings(planning), "address_pending"), false)
+		}),
 		exposed("").has("data.dask_cluster.main", "address", "tls://dask-lab-head."+b.namespace+".svc:8786").then(func() {
 			equal(t, "Services", b.kubectl("get", "services", "--output=name"), "service/dask-lab-head")
 			equal(t, "the workers", l.workers(), before)

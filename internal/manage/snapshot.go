@@ -59,7 +59,11 @@ func (c Cluster) Snapshot(ctx context.Context) (Snapshot, error) {
 
 	address, err := c.outfitter().OutsideAddress(ctx, cluster)
 	if problem, pending := errors.AsType[spec.Problem](err); pending {
-		status.Address, status.Problems = "", append(status.Problems, problem.Rated(spec.Waiting))
+		status.Address = ""
+		// Waiting brings no address to a Service that is gone.
+		if !slices.ContainsFunc(drift, func(p spec.Problem) bool { return p.Code == spec.ObjectChanged }) {
+			status.Problems = append(status.Problems, problem.Rated(spec.Waiting))
+		}
 		return snapshot, nil
 	}
 	if address != "" {
