@@ -43,6 +43,7 @@ func (c Config) Open(runtime backend.Runtime) (backend.Site, error) {
 	for _, text := range []*string{&c.ResourceManager, &c.WebHDFS, &c.User, &c.StagingDir, &c.ConfDir, &c.CAFile, &c.Keytab, &c.Principal} {
 		*text = strings.TrimSpace(*text)
 	}
+	c.ConfDir, c.CAFile, c.Keytab = backend.ExpandHome(c.ConfDir), backend.ExpandHome(c.CAFile), backend.ExpandHome(c.Keytab)
 	s := &site{runtime: runtime}
 	var err error
 	if s.conf, err = c.readConf(); err != nil {

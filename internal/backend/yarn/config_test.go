@@ -63,6 +63,24 @@ func TestEachWayToNameOneHadoopGivesOneID(t *testing.T) {
 	}
 }
 
+func TestPathsOnThisMachineMayStartAtHome(t *testing.T) {
+	home := confDir(t, "fs.defaultFS", "hdfs://master", "yarn.resourcemanager.hostname", "master")
+	t.Setenv("HOME", filepath.Dir(home))
+	dir := "~/" + filepath.Base(home)
+	// Each gets as far as reading the file, which is of the wrong kind.
+	for want, config := range map[string]Config{
+		"it holds no certificate": {ConfDir: dir, CAFile: dir + "/core-site.xml"},
+		"is not a keytab":         {ConfDir: dir, Keytab: dir + "/core-site.xml"},
+	} {
+		if _, err := config.Open(backend.Runtime{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+	if _, err := hashFile(dir + "/core-site.xml"); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestSettingsThatCannotWorkNameTheirCause(t *testing.T) {
 	t.Setenv("HADOOP_CONF_DIR", "")
 	notAKeytab := filepath.Join(confDir(t), "core-site.xml")

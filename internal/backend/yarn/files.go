@@ -62,6 +62,7 @@ var errNoFile = errors.New("it is not a file; pack a folder into an archive")
 
 // withFile gives use the content of a local file.
 func withFile(path string, use func(*io.SectionReader) error) error {
+	path = backend.ExpandHome(path)
 	info, err := os.Stat(path)
 	if errors.Is(err, os.ErrNotExist) {
 		return errors.New("it is not found on this machine")
