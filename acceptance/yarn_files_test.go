@@ -94,7 +94,7 @@ func TestYARNAnApplicationThatEndsBeforeItIsReadyFailsTheApplyWithItsWords(t *te
 		l.step(cluster(onYARN("environment = %q", broken))).fails(ended+".*Download and unpack failed"),
 		l.step(cluster(onYARN(`environment = "absent.tgz"`))).fails("yarn.environment: absent.tgz: it is not found on this machine"),
 		l.step(cluster(`yarn = { queue = "closed" }`)).fails(ended+".*root.closed is STOPPED"),
-		l.step(cluster(`yarn = { queue = "nowhere" }`)).fails(`application_\d+_\d+.*unknown queue: nowhere`),
+		l.step(cluster(`yarn = { queue = "nowhere" }`)).fails(`application_\d+_\d+.*unknown queue: nowhere.*such as yarn.queue`),
 		l.step(cluster(`yarn = { head_memory = "17GiB" }`)).fails(`the head asks for 17 GiB \(17408 MiB\), and YARN's largest container has 16 GiB.*Lower yarn.head_memory`),
 		l.step().then(func() { equal(t, "what the failures left", b.Leftovers(), nil) }),
 	)

@@ -106,6 +106,9 @@ func (s *site) death(ctx context.Context, app hadoop.Application) spec.Problem {
 	problem := staging.Diagnose(app.Diagnostics)
 	problem.Message = fmt.Sprintf("%s ended as %s; YARN's diagnostics: %s", app.ID, app.FinalStatus, cmp.Or(hadoop.Tidy(problem.Message), "none"))
 	masters, err := s.yarn.Masters(ctx, app.ID)
+	if err == nil && len(masters) == 0 && app.FinalStatus == "FAILED" {
+		problem.Mend = "It never started, so it has no log. Mend what YARN names, such as yarn.queue, and apply again."
+	}
 	if err == nil && len(masters) > 0 {
 		var tail string
 		if tail, err = s.yarn.Tail(ctx, masters[len(masters)-1]); err == nil {
