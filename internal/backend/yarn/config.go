@@ -23,7 +23,7 @@ import (
 const (
 	UserVariable   = "HADOOP_USER_NAME"
 	KeytabVariable = "KRB5_CLIENT_KTNAME"
-	CAVariable     = "DASK_YARN_CA_FILE"
+	CAVariable     = hadoop.CAVariable
 )
 
 // Config is a provider block.

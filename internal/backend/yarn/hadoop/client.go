@@ -21,6 +21,9 @@ const (
 	maxAnswerBytes = 64 << 20
 )
 
+// CAVariable names a file of certificates to trust.
+const CAVariable = "DASK_YARN_CA_FILE"
+
 // Client is one user's connections to Hadoop.
 type Client struct {
 	user string

@@ -33,6 +33,15 @@ func TestAServerThatIsNotHadoopIsAnOutageAndNoDeletion(t *testing.T) {
 	}
 }
 
+func TestAnUnknownAuthorityNamesTheSettingThatTrustsIt(t *testing.T) {
+	server := httptest.NewTLSServer(nil)
+	defer server.Close()
+	client, _ := NewClient("ada", nil)
+	if _, err := client.HDFS([]string{server.URL}).List(t.Context(), "/"); err == nil || !strings.Contains(err.Error(), "ca_file") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestATokenStaysOutOfErrors(t *testing.T) {
 	gone := httptest.NewServer(nil)
 	gone.Close()

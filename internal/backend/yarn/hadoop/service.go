@@ -3,6 +3,7 @@ package hadoop
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -49,6 +50,9 @@ func (s *service) do(ctx context.Context, c call) (*answer, error) {
 				return got, got.refusal("the " + s.role.name + " at " + s.addresses[at])
 			}
 			failures = errors.Join(failures, fmt.Errorf("the %s at %s: %w", s.role.name, s.addresses[at], err))
+		}
+		if _, untrusted := errors.AsType[x509.UnknownAuthorityError](failures); untrusted {
+			failures = fmt.Errorf("%w\nFor a private CA, set the provider's ca_file, or %s, which daskctl reads too", failures, CAVariable)
 		}
 		if !errors.Is(failures, errStandby) || time.Since(began) > failoverPatience || !wait.For(ctx, 250*time.Millisecond) {
 			return nil, failures
