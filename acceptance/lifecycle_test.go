@@ -148,7 +148,9 @@ func TestAProviderUpgradeAloneRestartsNothing(t *testing.T) {
 		l.step(cluster(`runtime_version = "3.0.0"`), workers).fails(`This provider carries "2.0.0"`),
 		l.step(cluster("runtime_version = \"1.0.0\"\nenv = { A = 1 }"), workers).has("dask_cluster.main", "runtime_version", "1.0.0"),
 		l.step(cluster("env = { A = 2 }"), workers).has("dask_cluster.main", "runtime_version", "2.0.0").then(func() {
-			equal(t, "replicas replaced for the new runtime", len(l.decisions("cpu", "drain")), 1)
+			equal(t, "replicas started for the new runtime", len(l.decisions("cpu", "start")), 1)
+			// On YARN the old one ends with its application.
+			equal(t, "the old one was drained", len(l.decisions("cpu", "drain")) == 1, backendName != "yarn")
 		}),
 	)
 }

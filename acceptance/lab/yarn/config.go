@@ -104,7 +104,7 @@ func yarnSettings() properties {
 
 		"yarn.scheduler.minimum-allocation-mb":     "256",
 		"yarn.scheduler.maximum-allocation-mb":     "16384",
-		"yarn.scheduler.maximum-allocation-vcores": "8",
+		"yarn.scheduler.maximum-allocation-vcores": "40",
 
 		"yarn.nodemanager.address":             "0.0.0.0:" + nodeManagerPort,
 		"yarn.nodemanager.resource.memory-mb":  "${lab.memory.${lab.host}}",
