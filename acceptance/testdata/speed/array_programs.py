@@ -26,7 +26,9 @@ def reduction(client, n, seed, timed):
 
 @program(small=64, large=1728)
 def matmul(client, n, seed, timed):
-    x = square(round(n ** (2 / 3)), seed)
+    # Whole numbers, since the rounding of BLAS differs from run to run on some processors.
+    side = round(n ** (1 / 3)) * CHUNK
+    x = da.random.default_rng(seed).integers(1000, size=(side, side), chunks=CHUNK)
     product = x @ x.T
     with timed():
         return product.compute()
