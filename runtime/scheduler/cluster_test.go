@@ -75,10 +75,11 @@ type simWorker struct {
 	address string
 	stream  *wire.Conn
 	counts  func() (held, finished, fetches int)
+	gathers func() int
 }
 
 func (c *cluster) simWorker(f faults) *simWorker {
 	config := engine.WorkerConfig{Scheduler: c.info.Address, Identity: c.replica}
 	w := must(rig.StartWorker(c.Context(), config, rig.Faults{Deaf: f.deaf, Withholds: f.withholds, Raises: f.raises}))
-	return &simWorker{w.Address, w.Stream, w.Counts}
+	return &simWorker{w.Address, w.Stream, w.Counts, w.Gathers}
 }

@@ -17,9 +17,9 @@ import (
 const (
 	// A worker sends this much at a time, so that those who take it can spill in between.
 	batchBytes, batchKeys = 256 << 20, 10_000
-	// More takers of one batch would only mean more connections.
-	batchTakers = 32
-	moveRetry   = time.Second
+	// Each taker costs a connection, so a batch has one for this many bytes.
+	takerBytes = batchBytes / 32
+	moveRetry  = time.Second
 	// A key that fails this often on its own cannot be pickled or unpickled.
 	hopelessAfter = 2
 )
@@ -64,7 +64,11 @@ func (s *server) moveData(w *worker, takers takersByRoom) (movable, immovable bo
 
 // shareOut promises each key of one batch to the taker that then has most room, and keeps the takers in order.
 func shareOut(tasks []*state.Task, takers []*worker) map[*worker]share {
-	roomiest := takers[:min(len(takers), batchTakers)]
+	var total int64
+	for _, t := range tasks {
+		total += max(0, t.Bytes())
+	}
+	roomiest := takers[:min(len(takers), 1+int(min(total, batchBytes)/takerBytes))]
 	shares, keys, bytes := map[*worker]share{}, 0, int64(0)
 	// If time runs out, what is left should be what can be computed again.
 	for _, replaceable := range []bool{false, true} {

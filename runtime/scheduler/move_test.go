@@ -13,8 +13,9 @@ import (
 	"github.com/daskform/terraform-provider-dask/runtime/python"
 )
 
-func TestWorkersThatDrainTogetherShareOutTheirDataEvenly(t *testing.T) {
-	const takers, each = batchTakers + 3, 2
+func TestWorkersThatDrainTogetherShareOutTheirDataEvenlyInFewCalls(t *testing.T) {
+	// Each worker that stays should get all the results of a few that leave.
+	const takers, each, results = 5, 3, 4
 	for name, start := range map[string]engine.StartScheduler{
 		"go": Starter(t.TempDir(), hclog.NewNullLogger()), "python": python.ChildScheduler(t.TempDir()),
 	} {
@@ -36,13 +37,13 @@ func TestWorkersThatDrainTogetherShareOutTheirDataEvenly(t *testing.T) {
 				drains, leaving = append(drains, control.Drain{Workers: []string{address}}), leaving+fmt.Sprintf("%q, ", address)
 			}
 			client := c.realClient()
-			client.run(fmt.Sprintf("kept = [c.submit(abs, i, workers=[w]) for i, w in enumerate([%s])]\nwait(kept) and None", leaving))
+			client.run(fmt.Sprintf("kept = [c.submit(abs, 0, workers=[w], pure=False) for w in [%s] * %d]\nwait(kept) and None", leaving, results))
 
 			s.Drain(drains)
 			eventually(t, "the workers had left", func() bool { return client.run("len(c.nthreads())") == float64(takers) })
 			for _, w := range staying {
-				if held, _, _ := w.counts(); held != each {
-					t.Errorf("a worker that stays was given %d results, want %d", held, each)
+				if held, _, _ := w.counts(); held != each*results || w.gathers() != each {
+					t.Errorf("a worker that stays was given %d results in %d calls, want %d in %d", held, w.gathers(), each*results, each)
 				}
 			}
 		})

@@ -47,6 +47,7 @@ type Worker struct {
 	unsent            []any
 	held              map[wire.Key]bool
 	finished, fetches int
+	gathers           int
 }
 
 // StartWorker returns once the worker has registered. It lasts until ctx or its stream ends.
@@ -129,6 +130,13 @@ func (w *Worker) Counts() (held, finished, fetches int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return len(w.held), w.finished, w.fetches
+}
+
+// Gathers is how often it has been told to fetch results.
+func (w *Worker) Gathers() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.gathers
 }
 
 func now() float64 { return float64(time.Now().UnixMicro()) / 1e6 }
@@ -265,6 +273,7 @@ func (w *Worker) replyTo(request wire.Value) wire.Map {
 	defer w.mu.Unlock()
 	switch request.Get("op").Text() {
 	case "gather":
+		w.gathers++
 		for key := range request.Get("who_has").Fields() {
 			w.held[key.Key()] = true
 		}

@@ -18,6 +18,8 @@ logger = logging.getLogger("distributed.daskd")
 # What one worker sends at a time, so that those who take it can spill in between.
 BATCH_BYTES = 256 * 2**20
 BATCH_KEYS = 10_000
+# Each taker costs a connection, so a batch has one for this many bytes.
+TAKER_BYTES = BATCH_BYTES // 32
 RETRY_SECONDS = 1
 # A key that fails this often on its own cannot be pickled or unpickled.
 HOPELESS_AFTER = 2
@@ -124,11 +126,14 @@ class Mover:
         self, tasks: list[TaskState]
     ) -> tuple[dict[str, list[Key]], Counter[str]]:
         """Give each key of one batch to the worker that then has most room."""
-        by_room = [
-            (w.nbytes + self._promised[w.address] - w.memory_limit, w.address)
-            for w in self._scheduler.running
-        ]
-        heapq.heapify(by_room)
+        size = min(BATCH_BYTES, sum(ts.get_nbytes() for ts in tasks))
+        by_room = heapq.nsmallest(
+            1 + size // TAKER_BYTES,
+            (
+                (w.nbytes + self._promised[w.address] - w.memory_limit, w.address)
+                for w in self._scheduler.running
+            ),
+        )
         shares: dict[str, list[Key]] = defaultdict(list)
         sizes: Counter[str] = Counter()
         total = 0
