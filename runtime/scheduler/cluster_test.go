@@ -67,8 +67,8 @@ func (c *cluster) realClient() realClient {
 }
 
 type faults struct {
-	deaf, withholds bool
-	raises          int
+	deaf, withholds, cutOff bool
+	raises                  int
 }
 
 type simWorker struct {
@@ -76,10 +76,11 @@ type simWorker struct {
 	stream  *wire.Conn
 	counts  func() (held, finished, fetches int)
 	gathers func() int
+	stop    func()
 }
 
 func (c *cluster) simWorker(f faults) *simWorker {
 	config := engine.WorkerConfig{Scheduler: c.info.Address, Identity: c.replica}
-	w := must(rig.StartWorker(c.Context(), config, rig.Faults{Deaf: f.deaf, Withholds: f.withholds, Raises: f.raises}))
-	return &simWorker{w.Address, w.Stream, w.Counts, w.Gathers}
+	w := must(rig.StartWorker(c.Context(), config, rig.Faults{Deaf: f.deaf, Withholds: f.withholds, CutOff: f.cutOff, Raises: f.raises}))
+	return &simWorker{w.Address, w.Stream, w.Counts, w.Gathers, w.Stop}
 }

@@ -39,6 +39,8 @@ type drainState struct {
 	// moving is whether a batch of its data is on its way, and failures counts each key's.
 	moving   bool
 	failures map[wire.Key]int
+	// cutOff are the takers that could not reach it.
+	cutOff []*worker
 }
 
 // Drain sets exactly which workers drain. Any other goes back to work.
@@ -67,7 +69,7 @@ func (s *server) Drain(drains []control.Drain) {
 
 func (s *server) followDrainState(w *worker) {
 	if draining := w.drain.ordered || w.drain.retiring > 0; draining != w.Draining() {
-		w.drain.failures = nil
+		w.drain.failures, w.drain.cutOff = nil, nil
 		s.state.SetDraining(w.Worker, draining)
 		s.changed.raise()
 	}

@@ -57,9 +57,20 @@ func (s *server) moveData(w *worker, takers takersByRoom) (movable, immovable bo
 	left = slices.DeleteFunc(left, func(t *state.Task) bool { return w.drain.failures[t.Key] >= hopelessAfter })
 	if len(left) > 0 && len(takers()) > 0 {
 		w.drain.moving = true
-		go s.moveBatch(w, shareOut(left, takers()))
+		go s.moveBatch(w, shareOut(left, w.drain.reachable(takers())))
 	}
 	return len(left) > 0, len(left) < all
+}
+
+// reachable leaves out the takers that were cut off from this worker, until all have been.
+func (d *drainState) reachable(takers []*worker) []*worker {
+	if len(d.cutOff) > 0 {
+		if others := slices.DeleteFunc(slices.Clone(takers), func(w *worker) bool { return slices.Contains(d.cutOff, w) }); len(others) > 0 {
+			return others
+		}
+		d.cutOff = nil
+	}
+	return takers
 }
 
 // shareOut promises each key of one batch to the taker that then has most room, and keeps the takers in order.
@@ -121,6 +132,7 @@ func (s *server) move(from, to *worker, keys []wire.Key) bool {
 	// Dask reports a broken route as failed keys, but they are not to blame for it.
 	if _, err := s.ask(to, wire.Map{"op": "daskd_reach", "address": from.Address}); err != nil {
 		s.logger.Warn("one worker cannot reach another", "from", to.Name, "to", from.Name, "error", err)
+		s.with(func() { from.drain.cutOff = append(from.drain.cutOff, to) })
 		return false
 	}
 	if len(keys) == 1 {

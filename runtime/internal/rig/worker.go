@@ -26,8 +26,8 @@ const (
 
 // Faults are the ways in which a Worker goes wrong.
 type Faults struct {
-	// Deaf never reads its stream, and Withholds never answers get_data.
-	Deaf, Withholds bool
+	// Deaf never reads its stream, Withholds never answers get_data, and CutOff hangs up on each call.
+	Deaf, Withholds, CutOff bool
 	// Raises is the size of the exception with which each task fails.
 	Raises int
 }
@@ -260,7 +260,7 @@ func (w *Worker) accept(listener net.Listener) {
 func (w *Worker) answer(socket net.Conn) {
 	defer socket.Close()
 	if conn, err := wire.Greet(socket); err == nil {
-		for request, err := conn.Receive(); err == nil; request, err = conn.Receive() {
+		for request, err := conn.Receive(); err == nil && !w.faults.CutOff; request, err = conn.Receive() {
 			if reply := w.replyTo(request); reply != nil {
 				_ = conn.Send(reply) // the next read fails too
 			}

@@ -47,6 +47,7 @@ class Mover:
         self._promised = promised
         self._batch: asyncio.Task[None] | None = None
         self._failures: Counter[Key] = Counter()
+        self._cut_off: set[str] = set()
 
     def advance(self, forced: bool) -> tuple[bool, bool]:
         """Start a batch if none runs. Say whether last copies are left that can move, and that cannot."""
@@ -119,6 +120,7 @@ class Mover:
             await self._scheduler.rpc(taker).daskd_reach(address=self._ws.address)
         except Exception as error:
             logger.warning("%s cannot reach %s: %r", taker, self._ws.name, error)
+            self._cut_off.add(taker)
             return False
         return True
 
@@ -126,12 +128,16 @@ class Mover:
         self, tasks: list[TaskState]
     ) -> tuple[dict[str, list[Key]], Counter[str]]:
         """Give each key of one batch to the worker that then has most room."""
+        takers = [w for w in self._scheduler.running if w.address not in self._cut_off]
+        if not takers:
+            self._cut_off.clear()
+            takers = list(self._scheduler.running)
         size = min(BATCH_BYTES, sum(ts.get_nbytes() for ts in tasks))
         by_room = heapq.nsmallest(
             1 + size // TAKER_BYTES,
             (
                 (w.nbytes + self._promised[w.address] - w.memory_limit, w.address)
-                for w in self._scheduler.running
+                for w in takers
             ),
         )
         shares: dict[str, list[Key]] = defaultdict(list)

@@ -82,6 +82,8 @@ class Scheduler(PlacingScheduler):
     ) -> set[Key]:
         # A call can overtake an order to drop an earlier copy, which would then pass for the new one.
         await self._fences.catch_up(worker_address)
+        if worker_address not in self.workers:
+            return set(who_has)
         failed = await super().gather_on_worker(worker_address, who_has)
         # Dask leaves a copy on its taker for good if the key was released on its way.
         taker = self.workers.get(worker_address)
