@@ -79,12 +79,14 @@ def refuse_routes_past(tunnel: str, client: Any) -> None:
 
 
 def dask_setup(client: Any) -> None:
-    daskd_tlsmends.install()
     keep_certificate_fresh(client)
     tunnel = dask.config.get("daskctl.tunnel", None)
     if client.scheduler.address == tunnel:
         refuse_routes_past(tunnel, client)
 
+
+# The first connection is made before dask_setup.
+daskd_tlsmends.install()
 
 # Dask would otherwise announce each step of this preload in the user's output.
 logging.getLogger("distributed.preloading").setLevel(logging.WARNING)
