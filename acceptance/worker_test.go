@@ -95,8 +95,10 @@ busy = [w for w, tasks in c.processing().items() if tasks]
 [list(c.restart_workers(busy).values()), len(set(c.run(os.getpid).values()) & set(before.values()))]`, `[["OK"], 1]`)
 		c.expect(`Event("go").set(); future.result()`, "4")
 		c.expect(`all("Registered to" in str(log) for log in c.get_worker_logs(nanny=True).values())`, "true")
-		c.do(`c.run(print, "the newest line")
-until(lambda: [[line for _, line in log] for log in c.get_worker_logs(n=1, nanny=True).values()] == [["the newest line"]] * 2)`)
+		c.do(`def newest_lines():
+    c.run(print, "the newest line")
+    return [[line for _, line in log] for log in c.get_worker_logs(n=1, nanny=True).values()]
+until(lambda: newest_lines() == [["the newest line"]] * 2)`)
 		c.expect(`len(set(c.run(lambda: hash("seeded")).values()))`, "1")
 
 		c.raises(`c.register_plugin(distributed.Environ({"A": "b"}))`, "cannot run a nanny plugin.*Use a WorkerPlugin")
