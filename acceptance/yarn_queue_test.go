@@ -21,7 +21,7 @@ func TestYARNRefusesWhatNoContainerCanBe(t *testing.T) {
 	one := func(settings string) *step { return l.step(cluster(""), pool("cpu", "replicas = 1\n"+settings)) }
 	l.run(
 		one(`memory = "500GiB"`).fails(`launch_refused.*asks for 500 GiB \(512000 MiB\), and YARN's largest container has 16 GiB \(16384 MiB\)`),
-		one("cores = 41").fails(`asks for 41 cores, and YARN's largest container has 40 cores`),
+		one("cores = 41\nprocesses = 1").fails(`asks for 41 cores, and YARN's largest container has 40 cores`),
 		one(`yarn = { node_label = "absent" }`).fails(`launch_refused.*YARN refuses its container:.*absent`),
 		one("gpus = 1").fails(`launch_refused.*without its GPUs`),
 		one(`yarn = { node_label = "a b" }`).fails(`"a b" is not a node label`),
