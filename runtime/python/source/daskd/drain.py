@@ -43,8 +43,7 @@ class Drainer:
         self._asked_back: dict[WorkerState, set[tuple[Any, Any]]] = defaultdict(set)
         self._paused_since: dict[WorkerState, float] = {}
         self._wake = asyncio.Event()
-        self._stock_steal_response = scheduler.stream_handlers.get("steal-response")
-        scheduler.stream_handlers["steal-response"] = self._steal_response
+        scheduler.steal_listeners[STIMULUS] = self._steal_response
         scheduler.before_removal = self._before_removal
 
     def order(self, drains: list[dict[str, Any]] | None) -> None:
@@ -117,10 +116,7 @@ class Drainer:
                 )
 
     def _steal_response(self, **response: Any) -> None:
-        if response["stimulus_id"] != STIMULUS:
-            if self._stock_steal_response:
-                self._stock_steal_response(**response)
-        elif response["state"] in NOT_STARTED:
+        if response["state"] in NOT_STARTED:
             self._scheduler._reschedule(
                 response["key"], response["worker"], stimulus_id=STIMULUS
             )

@@ -16,8 +16,6 @@ class Fences:
     def __init__(self, scheduler: distributed.Scheduler) -> None:
         self._scheduler = scheduler
         self._unanswered: dict[str, deque[asyncio.Event]] = defaultdict(deque)
-        self._stock_steal_response = scheduler.stream_handlers.get("steal-response")
-        scheduler.stream_handlers["steal-response"] = self._steal_response
 
     async def catch_up(self, address: str) -> None:
         if address in self._scheduler.workers:
@@ -32,9 +30,6 @@ class Fences:
         for answered in self._unanswered.pop(address, ()):
             answered.set()
 
-    def _steal_response(self, **response: Any) -> None:
-        if response["stimulus_id"] != FENCE:
-            if self._stock_steal_response:
-                self._stock_steal_response(**response)
-        elif unanswered := self._unanswered.get(response["worker"]):
+    def passed(self, worker: str, **_: Any) -> None:
+        if unanswered := self._unanswered.get(worker):
             unanswered.popleft().set()

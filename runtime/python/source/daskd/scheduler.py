@@ -14,7 +14,7 @@ from distributed.diagnostics.plugin import SchedulerPlugin
 from distributed.metrics import time
 from distributed.scheduler import WorkerState, heartbeat_interval
 
-from daskd.fences import Fences
+from daskd.fences import FENCE, Fences
 from daskd.placement import PlacingScheduler
 from daskd.residue import let_go_of_broken_transfers
 from daskd.scatters import Scatters
@@ -36,8 +36,20 @@ class Scheduler(PlacingScheduler):
         super().__init__(**settings)
         let_go_of_broken_transfers(self)
         self._fences = Fences(self)
+        #: Who hears the answers to steal requests of ours, by their stimulus id.
+        self.steal_listeners: dict[str, Callable[..., None]] = {
+            FENCE: self._fences.passed
+        }
+        self._stock_steal_response = self.stream_handlers.get("steal-response")
+        self.stream_handlers["steal-response"] = self._steal_response
         self.handlers["update_data"] = self._update_data_of_client
         self.add_plugin(_GraphWatcher(), name="daskd")
+
+    def _steal_response(self, **response: Any) -> None:
+        if listener := self.steal_listeners.get(
+            response["stimulus_id"], self._stock_steal_response
+        ):
+            listener(**response)
 
     def start_http_server(self, *args: Any, **kwargs: Any) -> None:
         """Dask's own port asks for no certificate, so pages.py opens another."""
