@@ -39,11 +39,16 @@ func TestLeasesGoInOrderToCallersThatStillWait(t *testing.T) {
 	})
 }
 
+// waitBehindALease gives "first" the only lease, for 30 s, and returns the caller that is next.
+func (w *world) waitBehindALease() []*caller {
+	w.call("None", "semaphore_register", "max_leases", 1, "lease_timeout", 30)
+	w.call("True", "semaphore_acquire", "lease_id", "first")
+	return []*caller{w.start("semaphore_acquire", "lease_id", "next")}
+}
+
 func TestALeaseExpiresUnlessItIsRefreshed(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.call("None", "semaphore_register", "max_leases", 1, "lease_timeout", 30)
-		w.call("True", "semaphore_acquire", "lease_id", "first")
-		next := []*caller{w.start("semaphore_acquire", "lease_id", "next")}
+		next := w.waitBehindALease()
 		time.Sleep(20 * time.Second)
 		w.call("None", "semaphore_refresh_leases", "lease_ids", []string{"first"})
 		time.Sleep(35 * time.Second)
@@ -58,9 +63,7 @@ func TestALeaseExpiresUnlessItIsRefreshed(t *testing.T) {
 
 func TestALeaseIsKeptIfItsRefreshIsReadOnlyAfterItsTimeout(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.call("None", "semaphore_register", "max_leases", 1, "lease_timeout", 30)
-		w.call("True", "semaphore_acquire", "lease_id", "first")
-		next := []*caller{w.start("semaphore_acquire", "lease_id", "next")}
+		next := w.waitBehindALease()
 		// A scheduler that wakes runs its timers before it reads its sockets.
 		time.Sleep(30 * time.Second)
 		w.expect(next, waiting)
