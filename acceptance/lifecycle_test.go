@@ -149,8 +149,11 @@ func TestAProviderUpgradeAloneRestartsNothing(t *testing.T) {
 		l.step(cluster("runtime_version = \"1.0.0\"\nenv = { A = 1 }"), workers).has("dask_cluster.main", "runtime_version", "1.0.0"),
 		l.step(cluster("env = { A = 2 }"), workers).has("dask_cluster.main", "runtime_version", "2.0.0").then(func() {
 			equal(t, "replicas started for the new runtime", len(l.decisions("cpu", "start")), 1)
-			// On YARN the old one ends with its application.
-			equal(t, "the old one was drained", len(l.decisions("cpu", "drain")) == 1, backendName != "yarn")
+			drains := 1
+			if backendName == "yarn" {
+				drains = 0 // the old one ends with its application
+			}
+			equal(t, "replicas drained for the new runtime", len(l.decisions("cpu", "drain")), drains)
 		}),
 	)
 }
